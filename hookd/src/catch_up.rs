@@ -1,0 +1,235 @@
+//! Learns from transcripts: the past on day one, and later whatever the hooks could not deliver.
+//!
+//! Each file has a cursor, so reading resumes where it stopped. Capture skips what it has
+//! already handled, so reading a part twice does no harm.
+
+use std::fs::{self, File};
+use std::io::{BufReader, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use aelf_memory::capture::Activity;
+use aelf_memory::text::hex_hash;
+use anyhow::Result;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use crate::claude::transcript::{Pairing, Row, read_line};
+use crate::counters::MALFORMED;
+use crate::projects::Site;
+use crate::sidecar::Sidecar;
+
+pub const CURSORS: &str = "cursor";
+pub const WATCHED: &str = "watched";
+/// One transaction's worth.
+const BATCH_ACTIVITIES: usize = 500;
+const BATCH_BYTES: u64 = 8 << 20;
+
+/// A folder of Claude Code's transcripts that setup was run for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Watched {
+    pub folder: PathBuf,
+    /// If aelf is wired for one project only.
+    pub only: Option<PathBuf>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Cursor {
+    offset: u64,
+    /// The file's size when it was last read to the end.
+    size: u64,
+    launch_dir: Option<PathBuf>,
+}
+
+#[derive(Default)]
+pub struct Reading {
+    pub bytes_done: AtomicU64,
+    pub bytes_due: AtomicU64,
+    /// The files being read. A second reader of one would only repeat the first.
+    busy: Mutex<Vec<PathBuf>>,
+}
+
+impl Sidecar {
+    pub fn catch_up_soon(&self) {
+        self.upkeep.ensure("reading transcripts", Self::catch_up);
+    }
+
+    fn catch_up(&self) -> Result<()> {
+        let watched: Vec<Watched> =
+            self.engine.read(|store| store.setting(WATCHED))?.unwrap_or_default();
+        let mut due = Vec::new();
+        for Watched { folder, only } in &watched {
+            for (path, file) in transcripts_under(folder, 4) {
+                let (cursor, changed) =
+                    (self.cursor(&path)?, Timestamp::try_from(file.modified()?)?);
+                if cursor.size != file.len() && !self.gaps.decline(changed) {
+                    due.push((changed, file.len().saturating_sub(cursor.offset), path, only));
+                }
+            }
+        }
+        due.sort();
+        self.reading.bytes_done.store(0, Ordering::Relaxed);
+        self.reading
+            .bytes_due
+            .store(due.iter().map(|(_, bytes, ..)| bytes).sum(), Ordering::Relaxed);
+        for (_, bytes, path, only) in due {
+            if let Err(cause) = self.read_transcript(&path, only.as_deref()) {
+                self.report("reading a transcript", &cause.context(path.display().to_string()));
+            }
+            self.reading.bytes_done.fetch_add(bytes, Ordering::Relaxed);
+        }
+        aelf_hook_client::platform::release_free_memory();
+        Ok(())
+    }
+
+    fn cursor(&self, path: &Path) -> Result<Cursor> {
+        Ok(self.engine.read(|store| store.setting(&cursor_key(path)))?.unwrap_or_default())
+    }
+
+    /// Reads what is new in one transcript. One that does not exist has nothing new.
+    pub fn read_transcript(&self, path: &Path, only: Option<&Path>) -> Result<()> {
+        let mut busy = self.reading.busy.lock();
+        if !path.is_file() || busy.iter().any(|other| other == path) {
+            return Ok(());
+        }
+        busy.push(path.to_owned());
+        drop(busy);
+        let read = self.read_from_cursor(path, only);
+        self.reading.busy.lock().retain(|other| other != path);
+        read
+    }
+
+    fn read_from_cursor(&self, path: &Path, only: Option<&Path>) -> Result<()> {
+        let (file, config) = (File::open(path)?, self.config.get());
+        let (size, changed) =
+            (file.metadata()?.len(), Timestamp::try_from(file.metadata()?.modified()?)?);
+        // A file that shrank was written anew.
+        let mut cursor = Some(self.cursor(path)?)
+            .filter(|cursor| cursor.size.max(cursor.offset) <= size)
+            .unwrap_or_default();
+        if cursor.size == size {
+            return Ok(());
+        }
+        let mut rows = BufReader::with_capacity(1 << 18, file);
+        let mut offset = rows.seek(SeekFrom::Start(cursor.offset))?;
+        let (mut line, mut pairing, mut batch) = (Vec::new(), Pairing::default(), Batch::default());
+        let mut batch_start = offset;
+        loop {
+            let (length, has_ended) = read_line(&mut rows, &mut line)?;
+            let text = String::from_utf8_lossy(&line);
+            let activities = Row::parse(&text).and_then(|row| {
+                let Some(row) = row else { return Ok(Vec::new()) };
+                let Some(cwd) = row.cwd.clone().or(cursor.launch_dir.clone()) else {
+                    return Ok(Vec::new());
+                };
+                let launch_dir = cursor.launch_dir.get_or_insert(cwd.clone());
+                let root = batch.move_to(
+                    cwd,
+                    launch_dir,
+                    row.session_id.as_deref().unwrap_or(&stem(path)),
+                );
+                pairing.activities(row, offset, &root, &config, changed)
+            });
+            match activities {
+                Ok(activities) => batch.extend(activities),
+                // A last line without its end is still being written.
+                Err(_) => self.count(MALFORMED, usize::from(has_ended)),
+            }
+            offset += if has_ended { length } else { 0 };
+            if !has_ended || batch.len >= BATCH_ACTIVITIES || offset - batch_start >= BATCH_BYTES {
+                for Run { site, conversation, activities, .. } in batch.take() {
+                    if only.is_none_or(|only| {
+                        cursor.launch_dir.as_ref().is_some_and(|dir| dir.starts_with(only))
+                    }) {
+                        self.learn(&site, &conversation, activities)?;
+                    }
+                }
+                cursor.offset = pairing.earliest_unanswered().unwrap_or(offset);
+                cursor.size = if has_ended { cursor.offset } else { offset + length };
+                self.engine.write("", |change| change.set(&cursor_key(path), &cursor))?;
+                batch_start = offset;
+            }
+            if !has_ended {
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// Activities of one conversation in one project.
+struct Run {
+    cwd: PathBuf,
+    site: Site,
+    conversation: String,
+    activities: Vec<Activity>,
+}
+
+#[derive(Default)]
+struct Batch {
+    runs: Vec<Run>,
+    len: usize,
+}
+
+impl Batch {
+    /// Says where the next activities happen, and gives that project's root.
+    fn move_to(&mut self, cwd: PathBuf, launch_dir: &Path, conversation: &str) -> PathBuf {
+        if let Some(run) =
+            self.runs.last().filter(|run| run.cwd == cwd && run.conversation == conversation)
+        {
+            return run.site.root.clone();
+        }
+        let site = Site::of(&cwd, Some(launch_dir));
+        let root = site.root.clone();
+        match self
+            .runs
+            .last_mut()
+            .filter(|run| run.site.root == root && run.conversation == conversation)
+        {
+            Some(run) => run.cwd = cwd,
+            None => self.runs.push(Run {
+                cwd,
+                site,
+                conversation: conversation.to_owned(),
+                activities: Vec::new(),
+            }),
+        }
+        root
+    }
+
+    fn extend(&mut self, activities: Vec<Activity>) {
+        if let Some(run) = self.runs.last_mut() {
+            self.len += activities.len();
+            run.activities.extend(activities);
+        }
+    }
+
+    fn take(&mut self) -> Vec<Run> {
+        std::mem::take(self).runs
+    }
+}
+
+fn cursor_key(path: &Path) -> String {
+    format!("{CURSORS}/{}", hex_hash(&[&path.to_string_lossy()]))
+}
+
+fn stem(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// A subagent's is the deepest: `<project>/<session>/subagents/<agent>.jsonl`.
+fn transcripts_under(folder: &Path, depth: usize) -> Vec<(PathBuf, fs::Metadata)> {
+    let mut found = Vec::new();
+    for path in fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        match path.metadata() {
+            Ok(file) if file.is_dir() && depth > 1 => {
+                found.extend(transcripts_under(&path, depth - 1))
+            }
+            Ok(file) if file.is_file() && path.extension().is_some_and(|end| end == "jsonl") => {
+                found.push((path, file))
+            }
+            _ => {}
+        }
+    }
+    found
+}

@@ -1,0 +1,91 @@
+//! Times and places that aelf must not learn from. They are kept after they end, because a
+//! transcript can be read long after it was written.
+
+use std::path::{Path, PathBuf};
+
+use aelf_memory::store::Reader;
+use aelf_memory::{Engine, Id};
+use anyhow::Result;
+use jiff::Timestamp;
+use parking_lot::RwLock;
+use serde::{Deserialize, Serialize};
+
+const SETTING: &str = "gaps";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    Paused,
+    /// The past, after `aelf setup --no-learn`.
+    Declined,
+    /// A project, and all that lies in its folder.
+    Excluded {
+        project: Option<Id>,
+        folder: PathBuf,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Gap {
+    pub reason: Reason,
+    pub from: Timestamp,
+    pub until: Option<Timestamp>,
+}
+
+impl Gap {
+    fn covers(&self, at: Timestamp, project: Option<Id>, dir: &Path) -> bool {
+        let is_here = match &self.reason {
+            Reason::Excluded { project: excluded, folder } => {
+                excluded.is_some() && *excluded == project || dir.starts_with(folder)
+            }
+            Reason::Paused | Reason::Declined => true,
+        };
+        is_here && self.from <= at && self.until.is_none_or(|until| at < until)
+    }
+}
+
+pub struct Gaps(RwLock<Vec<Gap>>);
+
+impl Gaps {
+    pub fn load(store: &Reader) -> Result<Self> {
+        Ok(Self(RwLock::new(store.setting(SETTING)?.unwrap_or_default())))
+    }
+
+    pub fn cover(&self, at: Timestamp, project: Option<Id>, dir: &Path) -> bool {
+        self.0.read().iter().any(|gap| gap.covers(at, project, dir))
+    }
+
+    pub fn exclude(&self, now: Timestamp, project: Option<Id>, dir: &Path) -> bool {
+        self.0.read().iter().any(|gap| {
+            matches!(gap.reason, Reason::Excluded { .. }) && gap.covers(now, project, dir)
+        })
+    }
+
+    pub fn decline(&self, at: Timestamp) -> bool {
+        self.0
+            .read()
+            .iter()
+            .any(|gap| gap.reason == Reason::Declined && gap.covers(at, None, Path::new("")))
+    }
+
+    /// The reasons that still apply.
+    pub fn open(&self) -> Vec<Reason> {
+        self.0
+            .read()
+            .iter()
+            .filter(|gap| gap.until.is_none())
+            .map(|gap| gap.reason.clone())
+            .collect()
+    }
+
+    pub fn edit(&self, engine: &Engine, edit: impl FnOnce(&mut Vec<Gap>)) -> Result<()> {
+        // The writer's lock orders edits, and hooks can go on reading meanwhile.
+        engine.write("", |change| {
+            let mut gaps = self.0.read().clone();
+            edit(&mut gaps);
+            change.set(SETTING, &gaps)?;
+            *self.0.write() = gaps;
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,21 @@
+//! The sidecar: the one process that opens the store. It answers hooks and operations on a
+//! local socket, and does the slow work behind them.
+
+pub mod bench;
+mod catch_up;
+mod claude;
+pub mod config;
+mod contexts;
+mod counters;
+mod gaps;
+mod git;
+mod hooks;
+mod logging;
+pub mod ops;
+mod projects;
+mod server;
+mod sidecar;
+mod worker;
+
+pub use server::run;
+pub use sidecar::model_files;

@@ -1,0 +1,139 @@
+//! Locks: what the user wants in every conversation.
+
+use aelf_memory::confidence::Confidence;
+use aelf_memory::feedback::DEMOTION_PRESSURE;
+use aelf_memory::remember::Remembered;
+use aelf_memory::store::Filter;
+use aelf_memory::{Kind, Memory, Source};
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::{Caller, Operation, Screen};
+
+const PROPOSAL_TAG: &str = "proposed-lock";
+
+/// Pin a statement, so that every conversation gets it
+///
+/// A lock does not decay. Only the user locks: from an agent, this is a proposal.
+#[derive(clap::Args, Serialize, Deserialize)]
+pub struct Lock {
+    /// The statement, or the id of a memory
+    #[arg(allow_hyphen_values = true)]
+    statement: String,
+}
+
+impl Operation for Lock {
+    type Output = Remembered;
+
+    fn run(&self, caller: &Caller) -> Result<Remembered> {
+        let statement = self.statement.trim();
+        let known = match caller.find(statement) {
+            Err(no_such_id) if aelf_memory::record::looks_like_id(statement) => {
+                return Err(no_such_id);
+            }
+            known => known.ok(),
+        };
+        let text = known.as_ref().map_or(statement, |known| &known.text);
+        let mut lock = Memory::new(
+            Default::default(),
+            Kind::Factual,
+            caller.source,
+            text,
+            caller.engine.now(),
+        );
+        lock.validate()?;
+        lock.scope = known
+            .as_ref()
+            .map_or_else(|| caller.scope_to_write(), |known| Ok(known.scope.clone()))?;
+        let was_typed =
+            || caller.sidecar.lock_consent.lock().take_if(|typed| typed == statement).is_some();
+        if caller.is_user() || was_typed() {
+            lock = Memory {
+                source: Source::User,
+                locked: true,
+                confidence: Confidence::NEW_LOCK,
+                ..lock
+            };
+        } else {
+            lock.add_tags([PROPOSAL_TAG]);
+        }
+        caller.state(lock, &[])
+    }
+
+    fn show(&self, stated: &Remembered, screen: &mut Screen) {
+        screen.remembered(stated);
+        if !stated.memory.locked {
+            let id = stated.memory.short_id();
+            screen.line(format!("Kept as a proposal. Only the user locks, by running this in a terminal: aelf lock {id}"));
+        }
+    }
+}
+
+/// List the locks
+#[derive(clap::Args, Serialize, Deserialize)]
+pub struct Locked {
+    /// Only those that have been contradicted
+    #[arg(long)]
+    pressured: bool,
+}
+
+impl Operation for Locked {
+    type Output = Vec<Memory>;
+
+    fn run(&self, caller: &Caller) -> Result<Vec<Memory>> {
+        caller.settle();
+        let (reach, filter) = (caller.reach()?, Filter { locked: true, ..Filter::default() });
+        caller.engine.read(|store| {
+            store.list_where(&reach, &filter, |lock| !self.pressured || lock.pressure > 0)
+        })
+    }
+
+    fn show(&self, locks: &Vec<Memory>, screen: &mut Screen) {
+        for lock in locks {
+            screen.memory(lock, true);
+            if lock.pressure > 0 {
+                screen.aside(format!(
+                    "        contradicted {} of the {DEMOTION_PRESSURE} times that release it",
+                    lock.pressure
+                ));
+            }
+        }
+        if locks.is_empty() {
+            screen.line(if self.pressured {
+                "No lock has been contradicted."
+            } else {
+                "No locks. `aelf lock \"…\"` makes one."
+            });
+        }
+    }
+}
+
+/// Make a lock an ordinary memory
+#[derive(clap::Args, Serialize, Deserialize)]
+pub struct Demote {
+    /// Its id, whole or short
+    id: String,
+}
+
+impl Operation for Demote {
+    type Output = Memory;
+
+    fn run(&self, caller: &Caller) -> Result<Memory> {
+        let lock = caller.find(&self.id)?;
+        ensure!(lock.locked, "{} is not locked; `aelf locked` lists what is", lock.short_id());
+        caller.write("demoted", |change| {
+            if !caller.is_user() {
+                let notice = format!(
+                    "The agent released the lock {0}. `aelf lock {0}` locks it again.",
+                    lock.short_id()
+                );
+                change.notify(&notice, Some(lock.scope.clone()))?;
+            }
+            change.demote(lock)
+        })
+    }
+
+    fn show(&self, memory: &Memory, screen: &mut Screen) {
+        screen.memory(memory, false);
+    }
+}

@@ -1,0 +1,254 @@
+//! The sidecar's shared state, and the three threads that work behind its answers.
+
+use std::collections::HashSet;
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
+use std::{fs, thread};
+
+use aelf_hook_client::hook::MISSED_SESSION_START;
+use aelf_hook_client::{Home, platform};
+use aelf_memory::capture::Activity;
+use aelf_memory::capture::statements::has_private_part;
+use aelf_memory::embed::{ModelFiles, ModelState};
+use aelf_memory::recall::RecallLog;
+use aelf_memory::{Engine, Id, Memory, Scope};
+use anyhow::Result;
+use atomic_write_file::AtomicWriteFile;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use crate::catch_up::Reading;
+use crate::config::ConfigFile;
+use crate::contexts::Contexts;
+use crate::counters::{CAPTURED, Counters, FAILED, MISSED, OVERFLOWED};
+use crate::gaps::Gaps;
+use crate::projects::{Project, Projects, Site};
+use crate::worker::Worker;
+
+pub struct Sidecar {
+    pub home: Home,
+    pub engine: Engine,
+    pub config: ConfigFile,
+    pub projects: Projects,
+    pub gaps: Gaps,
+    pub contexts: Contexts,
+    pub counters: Counters,
+    pub reading: Reading,
+    /// Learns from what hooks deliver.
+    pub capture: Worker,
+    pub embedding: Worker,
+    /// Transcripts and other long jobs.
+    pub upkeep: Worker,
+    /// SessionStart hooks that never got through.
+    pub briefings_owed: AtomicUsize,
+    /// What the user last typed after `/aelf:lock`.
+    pub lock_consent: Mutex<Option<String>>,
+    /// The last job that failed, and why.
+    pub last_failure: Mutex<Option<(Timestamp, String)>>,
+    outdated_pages: Mutex<HashSet<Id>>,
+    page_turn: Mutex<()>,
+    pub started: Instant,
+    pub leave: Notify,
+}
+
+pub fn model_files(home: &Home) -> ModelFiles {
+    ModelFiles { runtime: home.runtime(), model: home.model(), tokenizer: home.tokenizer() }
+}
+
+impl Sidecar {
+    pub fn start(home: Home) -> Result<Arc<Self>> {
+        let engine = Engine::open(&home.store(), ModelState::Loading, Box::new(Timestamp::now))?;
+        let (projects, gaps, counters) = engine.read(|store| {
+            Ok((Projects::load(store)?, Gaps::load(store)?, Counters::load(store)?))
+        })?;
+        let sidecar = Arc::new(Self {
+            config: ConfigFile::new(home.config()),
+            home,
+            engine,
+            projects,
+            gaps,
+            counters,
+            contexts: Contexts::default(),
+            reading: Reading::default(),
+            capture: Worker::default(),
+            embedding: Worker::default(),
+            upkeep: Worker::default(),
+            briefings_owed: AtomicUsize::new(0),
+            lock_consent: Mutex::default(),
+            last_failure: Mutex::default(),
+            outdated_pages: Mutex::default(),
+            page_turn: Mutex::default(),
+            started: Instant::now(),
+            leave: Notify::new(),
+        });
+        sidecar.spawn("capture", |sidecar| {
+            aelf_memory::compile_patterns();
+            sidecar.capture.run(sidecar);
+        })?;
+        sidecar.spawn("embedding", |sidecar| {
+            sidecar.load_model();
+            platform::lower_thread_priority();
+            sidecar.embedding.run(sidecar);
+        })?;
+        sidecar.spawn("upkeep", |sidecar| {
+            platform::lower_thread_priority();
+            sidecar.upkeep.run(sidecar);
+        })?;
+        sidecar.collect_misses();
+        sidecar.catch_up_soon();
+        Ok(sidecar)
+    }
+
+    fn spawn(self: &Arc<Self>, name: &str, run: fn(&Self)) -> Result<()> {
+        let sidecar = self.clone();
+        thread::Builder::new().name(name.to_owned()).spawn(move || run(&sidecar))?;
+        Ok(())
+    }
+
+    pub fn load_model(&self) {
+        self.engine.load_model(&model_files(&self.home));
+        platform::release_free_memory();
+        self.embed_soon();
+    }
+
+    pub fn embed_soon(&self) {
+        self.embedding.ensure("embedding", |sidecar| {
+            let mut batches = 0;
+            while sidecar.engine.embed_backlog()? {
+                batches += 1;
+            }
+            if batches > 1 {
+                platform::release_free_memory();
+            }
+            Ok(())
+        });
+    }
+
+    /// Queues work that holds `bytes` of text behind the hooks' earlier events.
+    pub fn later(&self, bytes: usize, job: impl FnOnce(&Self) -> Result<()> + Send + 'static) {
+        if !self.capture.push("capture", bytes, job) {
+            self.count(OVERFLOWED, 1);
+            self.catch_up_soon();
+        }
+    }
+
+    /// Learns from activities, apart from those in a pause or an excluded project.
+    pub fn learn(
+        &self,
+        site: &Site,
+        conversation: &str,
+        mut activities: Vec<Activity>,
+    ) -> Result<()> {
+        let known = self.projects.find(site);
+        activities.retain(|activity| !self.gaps.cover(activity.at, known, &site.root));
+        if activities.is_empty() {
+            return Ok(());
+        }
+        let project =
+            known.unwrap_or_else(|| self.projects.find_or_create(site, self.engine.now()));
+        self.projects.save(&self.engine)?;
+        let scope = Scope::of_project(project);
+        let observed = self.engine.observe(&scope, conversation, &activities)?;
+        self.count(CAPTURED, observed.handled);
+        observed.changed.iter().for_each(|scope| self.after_write(scope));
+        Ok(())
+    }
+
+    /// Has the vectors and MEMORY.md follow a change to `scope`.
+    pub fn after_write(&self, scope: &Scope) {
+        self.embed_soon();
+        let all = || {
+            self.projects
+                .all()
+                .into_iter()
+                .map(|project| project.id)
+                .filter(|id| self.memory_md_path(*id).exists())
+                .collect()
+        };
+        let outdated: Vec<Id> = scope.project.map_or_else(all, |id| vec![id]);
+        self.outdated_pages.lock().extend(outdated);
+        self.upkeep.ensure("writing MEMORY.md", Self::write_outdated_pages);
+    }
+
+    pub fn memory_md_path(&self, project: Id) -> PathBuf {
+        self.home.dir.join("projects").join(project.to_string()).join("MEMORY.md")
+    }
+
+    fn write_outdated_pages(&self) -> Result<()> {
+        let outdated = std::mem::take(&mut *self.outdated_pages.lock());
+        let projects =
+            self.projects.all().into_iter().filter(|project| outdated.contains(&project.id));
+        projects.into_iter().try_for_each(|project| self.write_page(&project).map(drop))
+    }
+
+    pub fn write_page(&self, project: &Project) -> Result<PathBuf> {
+        // One at a time, so that a page from before a purge cannot land after it.
+        let _turn = self.page_turn.lock();
+        let page = self.engine.memory_md(&Scope::of_project(project.id).reach(), &project.name)?;
+        let path = self.memory_md_path(project.id);
+        // Not `create_dir_all`, which would bring back a home that was just deleted.
+        for folder in path.ancestors().skip(1).take(2).collect::<Vec<_>>().into_iter().rev() {
+            let _ = fs::create_dir(folder);
+        }
+        let mut file = AtomicWriteFile::open(&path)?;
+        file.write_all(page.as_bytes())?;
+        file.commit()?;
+        Ok(path)
+    }
+
+    /// Erases memories from the store and from every file that is made from it.
+    pub fn purge(&self, memories: &[Memory]) -> Result<Vec<Id>> {
+        let erased = self.engine.purge(memories)?;
+        let paged = self
+            .projects
+            .all()
+            .into_iter()
+            .filter(|project| self.memory_md_path(project.id).exists());
+        paged.into_iter().try_for_each(|project| self.write_page(&project).map(drop))?;
+        Ok(erased)
+    }
+
+    /// Logs a recall, without its query if that was not to be learned from.
+    pub fn log_later(&self, mut log: RecallLog, site: &Site) {
+        if self.gaps.cover(log.at, log.scope.project, &site.root) || has_private_part(&log.query) {
+            log.query.clear();
+        }
+        self.later(0, move |sidecar| {
+            sidecar.projects.save(&sidecar.engine)?;
+            sidecar.engine.write("", |change| change.log_recall(&log))
+        });
+    }
+
+    pub fn count(&self, what: &str, amount: usize) {
+        self.counters.add(what, amount, self.engine.now());
+        if amount > 0 {
+            self.upkeep.ensure("saving counters", |sidecar| {
+                sidecar.engine.write("", |change| sidecar.counters.save(change))
+            });
+        }
+    }
+
+    /// Takes in the hooks that went unanswered. Their events are in the transcripts.
+    pub fn collect_misses(&self) {
+        let Ok(misses) = fs::read(self.home.misses()) else { return };
+        if fs::remove_file(self.home.misses()).is_ok() {
+            let session_starts =
+                misses.iter().filter(|&&miss| miss == MISSED_SESSION_START).count();
+            self.briefings_owed.fetch_max(session_starts.min(4), Ordering::Relaxed);
+            self.count(MISSED, misses.len());
+            self.catch_up_soon();
+        }
+    }
+
+    /// Notes a failure that nobody is waiting to hear of.
+    pub fn report(&self, doing: &str, cause: &anyhow::Error) {
+        let message = format!("{doing} failed: {cause:#}");
+        tracing::error!("{message}");
+        self.counters.add(FAILED, 1, self.engine.now());
+        *self.last_failure.lock() = Some((self.engine.now(), message));
+    }
+}

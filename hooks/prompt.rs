@@ -1,0 +1,7 @@
+//! Prompts and the start of conversations and subagents.
+
+use aelf_hook_client::hook::{Answer, forward};
+
+fn main() {
+    forward(Answer::Print);
+}

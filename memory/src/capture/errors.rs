@@ -1,0 +1,134 @@
+//! Errors as memories: one for each signature, and what to say when one comes again.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::failure::Failure;
+use super::{Call, Capture, Target};
+use crate::Engine;
+use crate::recall::Block;
+use crate::record::{Details, Kind, Memory, Relation, Scope, Source, Status};
+use crate::store::Action;
+use crate::text::one_line;
+use crate::text::topics::automatic_tags;
+
+const MAX_FIXES_OFFERED: usize = 2;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ErrorDetails {
+    pub tool: String,
+    /// A look that found nothing or an edit that missed: kept, but never worth a warning.
+    pub slip: bool,
+    /// How many times it came in another conversation than the time before.
+    pub conversations: u32,
+    /// How often it passed on a retry with nothing changed.
+    pub flaky: u32,
+}
+
+impl Memory {
+    pub(crate) fn error_details(&self) -> Option<&ErrorDetails> {
+        if let Some(Details::Error(details)) = &self.details { Some(details) } else { None }
+    }
+
+    pub(crate) fn keeps_recurring(&self) -> bool {
+        self.repeats >= 3
+            && self.error_details().is_some_and(|error| error.conversations >= 2 && !error.slip)
+    }
+
+    /// What aelf itself has seen of an error or a fix, to go after its text.
+    pub fn track_record(&self) -> String {
+        match &self.details {
+            Some(Details::Error(ErrorDetails { flaky: flaky @ 1.., .. })) => {
+                format!(" (seen {} times; {flaky} passed on a plain retry)", self.repeats)
+            }
+            Some(Details::Error(_) | Details::Fix(_)) if self.repeats > 1 => {
+                let verb = if self.kind == Kind::Fix { "worked" } else { "seen" };
+                format!(" ({verb} {} times)", self.repeats)
+            }
+            _ => String::new(),
+        }
+    }
+}
+
+impl Engine {
+    /// Adds what is known about a failure to `block`: its fixes, or that it keeps happening.
+    pub fn answer_failure(
+        &self,
+        scope: &Scope,
+        call: &Call,
+        output: &str,
+        block: &mut Block,
+    ) -> Result<()> {
+        let Some(failure) = Failure::read(call, output).filter(|_| !call.is_own()) else {
+            return Ok(());
+        };
+        let now = self.now();
+        self.read(|store| {
+            let known = store.by_key(scope, &failure.key)?;
+            let Some(error) = known.filter(|error| error.is_live(now)) else { return Ok(()) };
+            let mut fixes = store.related(error.id, Relation::Resolves)?;
+            fixes.retain(|fix| {
+                let applies = fix.remedy().is_none_or(|remedy| remedy.applies_to(&failure, output));
+                applies
+                    && scope.reach().contains(&fix.scope)
+                    && fix.is_live(now)
+                    && !fix.confidence.is_disputed()
+            });
+            fixes.sort_by(|a, b| b.standing(now).total_cmp(&a.standing(now)).then(b.at.cmp(&a.at)));
+            if fixes.is_empty() && error.keeps_recurring() && !error.confidence.is_disputed() {
+                block.add(&error, &one_line(&error.text), " No fix is known yet.");
+            }
+            for fix in fixes.iter().take(MAX_FIXES_OFFERED) {
+                block.add(fix, &one_line(&fix.text), "");
+            }
+            Ok(())
+        })
+    }
+}
+
+impl Capture<'_, '_> {
+    pub(super) fn on_failure(&mut self, call: &Call, output: &str) -> Result<()> {
+        let Some(failure) = Failure::read(call, output) else { return Ok(()) };
+        let slip = match &call.target {
+            Target::Command(command) => super::shell::Line::parse(command).only_looks(),
+            Target::Service(_) => false,
+            Target::Edit { .. } | Target::Look(_) => true,
+        };
+        let details = ErrorDetails { tool: call.tool.clone(), slip, conversations: 1, flaky: 0 };
+        let mut error = Memory {
+            key: Some(failure.key.clone()),
+            details: Some(Details::Error(details)),
+            ..self.new_memory(Kind::Error, Source::Tool, &failure.text())
+        };
+        if self.change.was_forgotten(&error)? {
+            return Ok(());
+        }
+        self.change.cause = format!("a {} call failed", call.tool);
+        match self.change.by_key(self.scope, &failure.key)? {
+            Some(known) => {
+                error = seen_again(known, error);
+                self.change.save_derived(&error, Action::Repeated)?;
+            }
+            None => {
+                error.add_tags(automatic_tags(&error.text));
+                self.change.save(&error, Action::Added)?;
+            }
+        }
+        if slip { Ok(()) } else { self.follow_failure(call, &failure, error.id) }
+    }
+}
+
+fn seen_again(mut known: Memory, again: Memory) -> Memory {
+    if let Some(Details::Error(details)) = &mut known.details {
+        details.conversations += u32::from(known.conversation != again.conversation);
+        details.slip &= again.error_details().is_some_and(|again| again.slip);
+    }
+    Memory {
+        repeats: known.repeats.saturating_add(1),
+        status: Status::Live,
+        at: known.at.max(again.at),
+        confirmed_at: again.confirmed_at,
+        conversation: again.conversation,
+        ..known
+    }
+}

@@ -1,0 +1,127 @@
+//! all-MiniLM-L6-v2 on ONNX Runtime.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use ort::environment::Environment;
+use ort::session::Session;
+use ort::value::TensorRef;
+use parking_lot::Mutex;
+use sha2::{Digest, Sha256};
+use tokenizers::{EncodeOptions, Tokenizer, TruncationParams};
+
+use super::vector::{DIMENSIONS, Vector};
+use crate::text::head;
+
+/// Time grows with the tokens, and beyond this, recall does not improve.
+const MAX_TOKENS: usize = 128;
+/// More than `MAX_TOKENS` ever take, so the rest of a long text is not even tokenised.
+const MAX_BYTES: usize = 2000;
+
+#[derive(Clone, Debug)]
+pub struct ModelFiles {
+    /// The ONNX Runtime shared library.
+    pub runtime: PathBuf,
+    pub model: PathBuf,
+    pub tokenizer: PathBuf,
+}
+
+/// Each has a session of its own, so a query never waits behind the backlog.
+#[derive(Clone, Copy)]
+pub enum Urgency {
+    Query,
+    Background,
+}
+
+pub struct Model {
+    tokenizer: Tokenizer,
+    path: PathBuf,
+    query: Mutex<Session>,
+    /// Loaded on first use, which keeps it out of the cold start.
+    background: Mutex<Option<Session>>,
+    environment: Environment,
+    /// Tells this model's vectors from any other's.
+    pub fingerprint: String,
+}
+
+impl Model {
+    pub fn load(files: &ModelFiles) -> Result<Self> {
+        for file in [&files.runtime, &files.model, &files.tokenizer] {
+            ensure!(file.exists(), "{} is missing", file.display());
+        }
+        let environment = environment(&files.runtime)?;
+        let tokenizer = tokenizers::from_file(&files.tokenizer)
+            .map_err(|cause| anyhow!("cannot read {}: {cause}", files.tokenizer.display()))?;
+        let digest = Sha256::digest(fs::read(&files.model)?);
+        let model = Self {
+            tokenizer,
+            path: files.model.clone(),
+            query: Mutex::new(session(&environment, &files.model)?),
+            background: Mutex::new(None),
+            environment,
+            fingerprint: digest.iter().take(8).map(|byte| format!("{byte:02x}")).collect(),
+        };
+        // The first run allocates, and shows whether this is a model that aelf can use.
+        model.embed("warm up", Urgency::Query)?;
+        Ok(model)
+    }
+
+    /// One text at a time: in a batch, 8-bit results would depend on the other texts.
+    pub fn embed(&self, text: &str, urgency: Urgency) -> Result<Vector> {
+        let options = EncodeOptions::default()
+            .without_padding()
+            .with_truncation(TruncationParams::new(MAX_TOKENS));
+        let encoded = self.tokenizer.encode(head(text, MAX_BYTES), &options).wait();
+        let encoded = encoded.map_err(|cause| anyhow!("cannot tokenise: {cause}"))?;
+        let ids: Vec<i64> = encoded.iter().flat_map(|one| one.ids()).map(|&id| id.into()).collect();
+        match urgency {
+            Urgency::Query => run(&mut self.query.lock(), &ids),
+            Urgency::Background => match &mut *self.background.lock() {
+                Some(session) => run(session, &ids),
+                unloaded => run(unloaded.insert(session(&self.environment, &self.path)?), &ids),
+            },
+        }
+    }
+}
+
+/// ONNX Runtime allows one environment in a process's life.
+fn environment(library: &Path) -> Result<Environment> {
+    static LOADED: Mutex<Option<Environment>> = Mutex::new(None);
+    match &mut *LOADED.lock() {
+        Some(environment) => Ok(environment.clone()),
+        unloaded => {
+            let builder = ort::init_from(library).map_err(|cause| anyhow!("{cause}"))?;
+            Ok(unloaded.insert(builder.with_telemetry(false).build()?).clone())
+        }
+    }
+}
+
+fn session(environment: &Environment, model: &Path) -> Result<Session> {
+    // A pool of threads would spin, and a model this small gains little from one.
+    let built = || -> ort::Result<Session> {
+        let builder = Session::builder(environment)?.with_intra_threads(1)?;
+        builder.with_memory_pattern(false)?.commit_from_file(model)
+    };
+    built().with_context(|| format!("cannot load {}", model.display()))
+}
+
+fn run(session: &mut Session, ids: &[i64]) -> Result<Vector> {
+    let (mask, types) = (vec![1_i64; ids.len()], vec![0_i64; ids.len()]);
+    let shape = [1, ids.len()];
+    let outputs = session.run(ort::inputs![
+        "input_ids" => TensorRef::from_array_view((shape, ids))?,
+        "attention_mask" => TensorRef::from_array_view((shape, mask.as_slice()))?,
+        "token_type_ids" => TensorRef::from_array_view((shape, types.as_slice()))?,
+    ])?;
+    let (_, tokens) = outputs[0].try_extract_tensor::<f32>()?;
+    ensure!(
+        tokens.len() == ids.len() * DIMENSIONS,
+        "the model's vectors are not {DIMENSIONS} long"
+    );
+    let mut sum = [0.0; DIMENSIONS];
+    for token in tokens.chunks_exact(DIMENSIONS) {
+        sum.iter_mut().zip(token).for_each(|(total, x)| *total += x);
+    }
+    Ok(Vector::towards(&sum))
+}

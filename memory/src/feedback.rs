@@ -1,0 +1,124 @@
+//! The one path by which outcomes move confidence. Being injected is not an outcome.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+
+use crate::confidence::Confidence;
+use crate::record::{Id, Memory, Relation, Status, short_id};
+use crate::store::{Action, Change};
+
+/// Someone said that it was used, or harmful.
+pub const EXPLICIT: f64 = 1.0;
+/// aelf saw a fix work or fail, or the user object to what was just injected.
+pub const OBSERVED: f64 = 0.5;
+/// The agent acted on what was injected, which does not show that it was right to.
+pub const ACTED_ON: f64 = 0.25;
+
+pub const DEMOTION_PRESSURE: u32 = 5;
+const MAX_HOPS: usize = 3;
+const NEGLIGIBLE: f64 = 0.05;
+const MAX_EDGES: u32 = 64;
+
+#[derive(Debug, Serialize)]
+pub struct Feedback {
+    pub id: Id,
+    pub valence: f64,
+    pub before: Confidence,
+    pub after: Confidence,
+    /// What reached other memories along edges.
+    pub propagated: BTreeMap<Id, f64>,
+    pub pressured_locks: Vec<Id>,
+    pub demoted_locks: Vec<Id>,
+}
+
+fn carried_by(relation: Relation) -> f64 {
+    match relation {
+        Relation::Supports => 1.0,
+        Relation::Cites => 0.5,
+        Relation::RelatesTo => 0.3,
+        Relation::Contradicts => -0.5,
+        Relation::Supersedes | Relation::Resolves => 0.0,
+    }
+}
+
+impl Change<'_> {
+    pub fn apply_feedback(&mut self, id: Id, valence: f64) -> Result<Feedback> {
+        ensure!(valence.is_finite() && valence != 0.0, "feedback must be for or against");
+        let propagated = self.propagation(id, valence)?;
+        let (before, after) = self.add_evidence(id, valence)?;
+        for (&other, &share) in &propagated {
+            self.add_evidence(other, share)?;
+        }
+        let (mut pressured_locks, mut demoted_locks) = (Vec::new(), Vec::new());
+        if valence >= EXPLICIT {
+            for lock in self.related(id, Relation::Contradicts)?.into_iter().filter(|m| m.locked) {
+                pressured_locks.push(lock.id);
+                demoted_locks.extend(self.press(lock)?);
+            }
+        }
+        Ok(Feedback { id, valence, before, after, propagated, pressured_locks, demoted_locks })
+    }
+
+    fn add_evidence(&mut self, id: Id, valence: f64) -> Result<(Confidence, Confidence)> {
+        let memory = self.get(id)?.with_context(|| format!("no memory has the id {id}"))?;
+        let before = memory.confidence_at(self.now);
+        let confidence = before.updated(valence);
+        // Decay so far is now part of α and β, so it starts over.
+        let updated = Memory { confidence, confirmed_at: self.now, ..memory };
+        self.save_with(&updated, Action::Feedback, Some(valence))?;
+        Ok((before, confidence))
+    }
+
+    /// Breadth first along outgoing edges. Each memory passes on once, as far as it is trusted.
+    fn propagation(&self, origin: Id, valence: f64) -> Result<BTreeMap<Id, f64>> {
+        let mut received = BTreeMap::new();
+        let mut frontier = vec![(origin, valence)];
+        for _ in 0..MAX_HOPS {
+            let mut next = Vec::new();
+            for (from, incoming) in frontier {
+                for edge in self.edges(from, MAX_EDGES)? {
+                    let onward = edge.from == from && edge.to != origin;
+                    let receiver =
+                        self.get(edge.to)?.filter(|m| onward && m.status == Status::Live);
+                    let Some(receiver) = receiver else { continue };
+                    let trust = receiver.confidence_at(self.now).mean();
+                    let share = incoming * carried_by(edge.relation) * trust;
+                    if share.abs() >= NEGLIGIBLE {
+                        if !received.contains_key(&edge.to) {
+                            next.push((edge.to, share));
+                        }
+                        *received.entry(edge.to).or_default() += share;
+                    }
+                }
+            }
+            frontier = next;
+        }
+        Ok(received)
+    }
+
+    /// Counts one piece of evidence against a lock, and gives its id if that released it.
+    pub(crate) fn press(&mut self, lock: Memory) -> Result<Option<Id>> {
+        let pressure = lock.pressure + 1;
+        if pressure < DEMOTION_PRESSURE {
+            self.save(&Memory { pressure, ..lock }, Action::Updated)?;
+            return Ok(None);
+        }
+        let notice = format!(
+            "aelf released the lock {id}, because it was contradicted {pressure} times. \
+             `aelf get {id}` shows it, and `aelf undo {}` locks it again.",
+            short_id(self.id),
+            id = lock.short_id(),
+        );
+        self.notify(&notice, Some(lock.scope.clone()))?;
+        Ok(Some(self.demote(lock)?.id))
+    }
+
+    /// Makes a lock an ordinary memory, with the confidence that it has.
+    pub fn demote(&mut self, lock: Memory) -> Result<Memory> {
+        let demoted = Memory { locked: false, pressure: 0, confirmed_at: self.now, ..lock };
+        self.save(&demoted, Action::Demoted)?;
+        Ok(demoted)
+    }
+}

@@ -1,0 +1,92 @@
+//! Forgetting, which can be taken back, and purging, which cannot.
+
+use anyhow::Result;
+use foldhash::HashSet;
+use jiff::Timestamp;
+
+use crate::Engine;
+use crate::record::{Id, Kind, Memory, Status};
+use crate::store::{Action, Change, State};
+use crate::text::terms::term_set;
+
+impl Change<'_> {
+    /// Takes a memory out of every lane, and keeps it from being learned again.
+    pub fn forget(&mut self, memory: Memory) -> Result<Memory> {
+        let forgotten = Memory { status: Status::Deleted, ..memory };
+        self.save(&forgotten, Action::Forgotten)?;
+        self.bury(&forgotten)?;
+        Ok(forgotten)
+    }
+
+    pub fn undelete(&mut self, memory: Memory) -> Result<Memory> {
+        let expires_at = memory.expires_at.filter(|&expiry| expiry > self.now);
+        let restored = Memory { status: Status::Live, expires_at, ..memory };
+        self.save(&restored, Action::Restored)?;
+        Ok(restored)
+    }
+
+    fn bury(&self, memory: &Memory) -> Result<()> {
+        memory.tombstones().try_for_each(|hash| self.put_tombstone(hash, self.now))
+    }
+
+    /// Erases a memory and all that may quote it, and gives the ids of what went.
+    pub(crate) fn purge(&mut self, memory: &Memory) -> Result<Vec<Id>> {
+        let mut versions = vec![memory.clone()];
+        for event in self.history(memory.id)? {
+            if let Some(State::Memory(before)) = event.before {
+                versions.push(*before);
+            }
+        }
+        let conversations: HashSet<_> =
+            versions.iter().filter_map(|m| m.conversation.clone()).collect();
+        let wordings: Vec<_> = versions.iter().map(|version| term_set(&version.text)).collect();
+        let quotes_it = |text: &str| {
+            let terms = term_set(text);
+            wordings.iter().any(|wording| !wording.is_empty() && wording.is_subset(&terms))
+        };
+        // A snapshot retells its conversation, and a fix quotes its error.
+        let mut doomed = vec![memory.clone()];
+        if memory.kind == Kind::Error {
+            for edge in self.edges(memory.id, u32::MAX)? {
+                doomed.extend(self.get(edge.from)?.filter(|other| other.kind == Kind::Fix));
+            }
+        }
+        self.each_memory(memory.scope.project.map(|_| &memory.scope), |other| {
+            let retells =
+                || other.conversation.as_ref().is_some_and(|id| conversations.contains(id));
+            if other.kind == Kind::Snapshot
+                && other.id != memory.id
+                && (retells() || quotes_it(&other.text))
+            {
+                doomed.push(other);
+            }
+            Ok(())
+        })?;
+        for buried in versions.iter().chain(&doomed) {
+            self.bury(buried)?;
+        }
+        for erased in &doomed {
+            self.erase(erased)?;
+        }
+        Ok(doomed.iter().map(|erased| erased.id).collect())
+    }
+}
+
+impl Engine {
+    /// Erases memories for good: from the index, the history, the logs and the file's free space.
+    pub fn purge(&self, memories: &[Memory]) -> Result<Vec<Id>> {
+        let erased = self.write("purged", |change| {
+            let mut erased = Vec::new();
+            for memory in memories {
+                erased.extend(change.purge(memory)?);
+            }
+            change.drop_unused_vectors()?;
+            // Prompts and commands are kept in these, in any wording.
+            change.blank_logged_queries()?;
+            change.unset_older(crate::capture::CONVERSATIONS, Timestamp::MAX)?;
+            Ok(erased)
+        })?;
+        self.store.scrub()?;
+        Ok(erased)
+    }
+}

@@ -1,0 +1,45 @@
+//! The aelf engine: one store, one recall, one confidence and one capture.
+//!
+//! It knows no socket and no Claude Code format, and starts no work of its own apart from
+//! loading an index. Start at [`Engine`].
+
+pub mod capture;
+pub mod confidence;
+pub mod embed;
+mod engine;
+pub mod feedback;
+pub mod forget;
+pub mod notice;
+pub mod recall;
+pub mod record;
+pub mod redact;
+pub mod remember;
+pub mod store;
+pub mod text;
+pub mod time;
+pub mod transfer;
+pub mod views;
+
+use std::time::Duration;
+
+pub use engine::{Clock, Engine};
+pub use record::{Details, Edge, Id, Kind, Memory, Relation, Scope, Source, Status};
+
+/// How long a caller with no deadline waits for the model or an index to load.
+pub const PATIENT: Duration = Duration::from_secs(120);
+
+/// Compiles the patterns that answering a hook needs, so that the first answer does not have to.
+pub fn compile_patterns() {
+    let sample = "No, the token=a1b2c3d4 is in 'May', not <aelfrice-memory>";
+    text::claim::Claim::of(&redact::redact(sample));
+    time::Period::named_in(sample, jiff::Timestamp::UNIX_EPOCH);
+    let call = capture::Call {
+        tool: String::new(),
+        agent: None,
+        target: capture::Target::Command("a | b".into()),
+    };
+    capture::Failure::read(&call, sample);
+}
+
+#[cfg(test)]
+mod testing;

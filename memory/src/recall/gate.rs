@@ -1,0 +1,113 @@
+//! Decides which of the ranked memories are worth the agent's attention. Mostly, none.
+//!
+//! A memory's odds are the log odds, from a logistic fit, that the prompt is about it.
+//! They fall as its source's share of the store grows, because the best of many unrelated
+//! texts looks closer than the best of few; that keeps the gate level at any size.
+
+use serde::{Deserialize, Serialize};
+
+use super::rank::Hit;
+use super::signals::Signals;
+use crate::record::{Kind, Memory, Source};
+use crate::text::head;
+use crate::text::terms::term_set;
+
+const MAX_MATCHES: usize = 4;
+const MAX_RULES: usize = 3;
+/// Once the gate is open, a memory this far below it still gets a line,
+const FOLLOWER_ODDS: f32 = -1.0;
+/// unless it is this far behind the best in score.
+const FOLLOWER_GAP: f32 = 2.6;
+/// From here on a long memory is quoted at length, and not just pointed to.
+const SURE_ODDS: f32 = 6.5;
+/// A standing rule on the prompt's topic needs only this much likeness in meaning.
+const RULE_COSINE: f32 = 0.2;
+
+/// What became of a ranked memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fate {
+    Injected,
+    BelowGate,
+    BehindBetter,
+    NearDuplicate,
+    AlreadyInContext,
+    Disputed,
+    ContradictedByPrompt,
+    ErrorWithoutFix,
+    OverBudget,
+    /// A search result, which no gate judges.
+    Listed,
+}
+
+pub struct Judgement {
+    pub odds: f32,
+    pub fate: Fate,
+}
+
+impl Judgement {
+    pub fn is_sure(&self) -> bool {
+        self.odds >= SURE_ODDS
+    }
+}
+
+fn odds(signals: &Signals) -> f32 {
+    let likeness = 7.0 * signals.keyword + 1.0 * signals.coverage + 12.4 * signals.semantic;
+    let record = signals.standing.min(0.5) + 0.5 * signals.files + 0.5 * signals.priority;
+    likeness + 18.0 * signals.links + record - 0.55 * signals.crowd - 6.3
+}
+
+/// Why a memory is never injected, however well it matches.
+pub fn objection(memory: &Memory) -> Option<Fate> {
+    if memory.confidence.is_disputed() && !memory.locked {
+        return Some(Fate::Disputed);
+    }
+    let is_noise =
+        memory.kind == Kind::Error && memory.source == Source::Tool && !memory.keeps_recurring();
+    is_noise.then_some(Fate::ErrorWithoutFix)
+}
+
+/// One judgement for each hit. `object` can rule a memory out beforehand.
+pub fn judge(hits: &[Hit], object: impl Fn(&Memory) -> Option<Fate>) -> Vec<Judgement> {
+    // A match that stands clear of the rest is likelier to be meant than one of a cluster.
+    let runners_up = (1..4).map(|at| hits.get(at).map_or(0.08, |hit| hit.signals.similarity()));
+    let background = runners_up.sum::<f32>() / 3.0;
+    let mut admitted: Vec<&Hit> = Vec::new();
+    let mut rules = 0;
+    let mut judged = Vec::new();
+    for hit in hits {
+        let lead = (hit.signals.similarity() - background).max(0.0);
+        let odds = odds(&hit.signals) + 5.0 * lead;
+        let is_near_best =
+            admitted.first().is_none_or(|best| best.score - hit.score <= FOLLOWER_GAP);
+        let passes = odds >= if admitted.is_empty() { 0.0 } else { FOLLOWER_ODDS };
+        let governs =
+            hit.signals.rule > 0.0 && hit.signals.semantic >= RULE_COSINE && rules < MAX_RULES;
+        let fate = if let Some(objection) = objection(&hit.memory).or_else(|| object(&hit.memory)) {
+            objection
+        } else if !passes && !governs {
+            Fate::BelowGate
+        } else if admitted.iter().any(|other| says_the_same(&other.memory.text, &hit.memory.text)) {
+            Fate::NearDuplicate
+        } else if passes && is_near_best && admitted.len() < MAX_MATCHES {
+            admitted.push(hit);
+            Fate::Injected
+        } else if governs {
+            rules += 1;
+            Fate::Injected
+        } else {
+            Fate::BehindBetter
+        };
+        judged.push(Judgement { odds, fate });
+    }
+    judged
+}
+
+/// Nearly all words in common, and all numbers and negations.
+fn says_the_same(a: &str, b: &str) -> bool {
+    let [a, b] = [a, b].map(|text| head(text, 600));
+    let (terms_a, terms_b) = (term_set(a), term_set(b));
+    let shared = terms_a.intersection(&terms_b).count();
+    5 * shared >= 4 * terms_a.union(&terms_b).count()
+        && crate::text::claim::have_same_particulars(a, b)
+}

@@ -1,0 +1,240 @@
+//! One scope's live memories, laid out for ranking. It does no I/O.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use foldhash::{HashMap, HashSet};
+use jiff::Timestamp;
+
+use crate::embed::{Signs, Vector};
+use crate::record::{Id, Source, Status};
+use crate::store::Shelved;
+use crate::text::terms::{Bag, Term, term_of};
+use crate::text::topics::Topics;
+
+/// Passages whose signs are near enough to be worth an exact cosine.
+const SHORTLIST: usize = 600;
+
+/// A position in [`Index::entries`].
+pub type Slot = u32;
+
+pub struct Entry {
+    pub id: Id,
+    pub bag: Bag,
+    pub source: Source,
+    pub at: Timestamp,
+    /// What a standing rule is about; empty for other memories.
+    pub governs: Topics,
+    pub asks: bool,
+    /// Its conversation, and its place there.
+    turn: Option<(Term, i64)>,
+    passages: Range<u32>,
+}
+
+/// A row made ready to insert, so that the index is locked only briefly.
+pub struct Prepared {
+    id: Id,
+    live: Option<(Entry, Vec<Vector>)>,
+}
+
+impl From<Shelved> for Prepared {
+    fn from(Shelved { seq, memory, vectors, .. }: Shelved) -> Self {
+        let live = (memory.status == Status::Live).then(|| {
+            let bag = Bag::of(&memory.text);
+            let entry = Entry {
+                id: memory.id,
+                governs: if memory.is_rule() { Topics::of(bag.terms()) } else { Topics::default() },
+                bag,
+                source: memory.source,
+                at: memory.at,
+                asks: memory.text.contains(['?', '？']),
+                turn: memory.conversation.as_deref().map(|name| (term_of(name), seq)),
+                passages: 0..0,
+            };
+            (entry, Vector::decode(&vectors.unwrap_or_default()).collect())
+        });
+        Self { id: memory.id, live }
+    }
+}
+
+#[derive(Default)]
+pub struct Index {
+    /// A removed memory leaves its entry behind, unreachable, until the index is built again.
+    entries: Vec<Entry>,
+    slots: HashMap<Id, Slot>,
+    /// Sorted by slot. Weights are divided by their memory's length.
+    postings: HashMap<Term, Vec<(Slot, f32)>>,
+    vectors: Vec<Vector>,
+    signs: Vec<Signs>,
+    owners: Vec<Slot>,
+    turns: BTreeMap<(Term, i64), Slot>,
+    rules: HashSet<Slot>,
+    per_source: HashMap<Source, u32>,
+}
+
+impl Index {
+    pub fn apply(&mut self, Prepared { id, live }: Prepared) {
+        let known = self.slot(id);
+        let Some((mut entry, vectors)) = live else {
+            known.inspect(|&slot| self.remove(slot));
+            return;
+        };
+        // Most writes, such as feedback or a vector arriving, leave the words as they were.
+        let unchanged = known.filter(|&slot| {
+            let old = self.entry(slot);
+            old.bag.weights == entry.bag.weights
+                && (old.passages.is_empty() || self.holds(slot, &vectors))
+        });
+        let slot = unchanged.unwrap_or(self.entries.len() as Slot);
+        match unchanged {
+            Some(slot) => {
+                self.unlist(slot);
+                entry.passages = self.entry(slot).passages.clone();
+            }
+            None => {
+                known.inspect(|&old| self.remove(old));
+                let length = entry.bag.weights.iter().map(|(_, w)| w * w).sum::<f32>().sqrt();
+                for &(term, weight) in &entry.bag.weights {
+                    self.postings.entry(term).or_default().push((slot, weight / length));
+                }
+            }
+        }
+        if entry.passages.is_empty() {
+            let start = self.vectors.len() as u32;
+            self.signs.extend(vectors.iter().map(Vector::signs));
+            self.owners.extend(vectors.iter().map(|_| slot));
+            self.vectors.extend(vectors);
+            entry.passages = start..self.vectors.len() as u32;
+        }
+        match self.entries.get_mut(slot as usize) {
+            Some(old) => *old = entry,
+            None => self.entries.push(entry),
+        }
+        self.list(slot);
+    }
+
+    fn holds(&self, slot: Slot, vectors: &[Vector]) -> bool {
+        self.passages(slot) == vectors
+    }
+
+    fn list(&mut self, slot: Slot) {
+        let entry = &self.entries[slot as usize];
+        self.slots.insert(entry.id, slot);
+        self.turns.extend(entry.turn.map(|turn| (turn, slot)));
+        self.rules.extend((entry.governs != Topics::default()).then_some(slot));
+        *self.per_source.entry(entry.source).or_default() += 1;
+    }
+
+    fn unlist(&mut self, slot: Slot) {
+        let entry = &self.entries[slot as usize];
+        self.slots.remove(&entry.id);
+        entry.turn.and_then(|turn| self.turns.remove(&turn));
+        self.rules.remove(&slot);
+        *self.per_source.entry(entry.source).or_default() -= 1;
+    }
+
+    fn remove(&mut self, slot: Slot) {
+        self.unlist(slot);
+        let entry = &mut self.entries[slot as usize];
+        for term in std::mem::take(&mut entry.bag).terms() {
+            if let Some(postings) = self.postings.get_mut(&term)
+                && let Ok(at) = postings.binary_search_by_key(&slot, |(slot, _)| *slot)
+            {
+                postings.remove(at);
+            }
+        }
+        entry.passages = 0..0;
+    }
+
+    pub fn live(&self) -> usize {
+        self.slots.len()
+    }
+
+    /// Whether removed memories take more room than building the index again would cost.
+    pub fn is_mostly_holes(&self) -> bool {
+        self.entries.len() > 2 * self.live() + 500
+    }
+
+    pub fn slot(&self, id: Id) -> Option<Slot> {
+        self.slots.get(&id).copied()
+    }
+
+    pub fn entry(&self, slot: Slot) -> &Entry {
+        &self.entries[slot as usize]
+    }
+
+    pub fn holders(&self, term: Term) -> usize {
+        self.postings.get(&term).map_or(0, Vec::len)
+    }
+
+    pub fn count_from(&self, source: Source) -> u32 {
+        self.per_source.get(&source).copied().unwrap_or(0)
+    }
+
+    pub fn passages(&self, slot: Slot) -> &[Vector] {
+        let Range { start, end } = self.entry(slot).passages;
+        &self.vectors[start as usize..end as usize]
+    }
+
+    pub fn rules_about(&self, topics: Topics) -> impl Iterator<Item = Slot> {
+        self.rules.iter().copied().filter(move |&slot| self.entry(slot).governs.overlaps(topics))
+    }
+
+    /// What came just before in the same conversation, nearest first.
+    pub fn before(&self, slot: Slot) -> impl Iterator<Item = Slot> {
+        let turn = self.entry(slot).turn.into_iter();
+        turn.flat_map(|(name, seq)| self.turns.range((name, i64::MIN)..(name, seq)).rev())
+            .map(|(_, s)| *s)
+    }
+
+    /// What came just after in the same conversation, nearest first.
+    pub fn after(&self, slot: Slot) -> impl Iterator<Item = Slot> {
+        let turn = self.entry(slot).turn.into_iter();
+        turn.flat_map(|(name, seq)| self.turns.range((name, seq + 1)..(name, i64::MAX)))
+            .map(|(_, s)| *s)
+    }
+
+    /// The keyword lane: the memories that best match weighted terms, best first.
+    pub fn by_keyword(&self, terms: impl Iterator<Item = (Term, f32)>, count: usize) -> Vec<Slot> {
+        let mut scores = vec![0.0_f32; self.entries.len()];
+        for (term, weight) in terms {
+            for &(slot, share) in self.postings.get(&term).into_iter().flatten() {
+                scores[slot as usize] += weight * share;
+            }
+        }
+        best((0..).zip(scores), count)
+    }
+
+    /// The vector lane: the memories with the nearest passages, best first.
+    pub fn by_meaning(&self, query: &Vector, count: usize) -> Vec<Slot> {
+        let shortlist = query.signs().nearest(&self.signs, SHORTLIST.max(count * 8)).into_iter();
+        let live = shortlist.filter(|&at| !self.entry(self.owners[at]).passages.is_empty());
+        let mut nearest: HashMap<Slot, f32> = HashMap::default();
+        for at in live {
+            // Shifted, because `best` takes only what is above zero.
+            let cosine = nearest.entry(self.owners[at]).or_default();
+            *cosine = cosine.max(1.0 + self.vectors[at].cosine(query));
+        }
+        best(nearest.into_iter(), count)
+    }
+}
+
+/// The `count` slots with the highest scores above zero, best first; of equals, the newest.
+fn best(scores: impl Iterator<Item = (Slot, f32)>, count: usize) -> Vec<Slot> {
+    let keep_best = |kept: &mut Vec<(Slot, f32)>| {
+        kept.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(b.0.cmp(&a.0)));
+        kept.truncate(count);
+    };
+    let (mut kept, mut floor) = (Vec::new(), f32::MIN_POSITIVE);
+    for (slot, score) in scores {
+        if score >= floor {
+            kept.push((slot, score));
+            if kept.len() > 3 * count {
+                keep_best(&mut kept);
+                floor = kept.last().map_or(floor, |(_, score)| *score);
+            }
+        }
+    }
+    keep_best(&mut kept);
+    kept.into_iter().map(|(slot, _)| slot).collect()
+}

@@ -1,0 +1,24 @@
+//! The one recall: keyword, vector and graph lanes, fused ([`rank`]), gated ([`gate`]) and
+//! fitted to a budget ([`block`]). A search is the same ranking without the gate.
+
+mod block;
+mod excerpt;
+mod gate;
+mod graph;
+mod index;
+mod log;
+mod prompt;
+mod query;
+mod rank;
+mod shelves;
+mod signals;
+mod tuning;
+
+pub use block::{Block, Seen, strip_blocks, tokens_in};
+pub use gate::Fate;
+pub use log::{Logged, Quality, RecallLog, Via};
+pub use prompt::Prompt;
+pub use rank::{Hit, Lanes, Ranking, Search};
+pub(crate) use shelves::Shelves;
+pub use signals::{Signals, Weights};
+pub use tuning::Tuning;

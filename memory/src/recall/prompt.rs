@@ -1,0 +1,145 @@
+//! Recall for one prompt, from its text to the lines of the block.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::block::{Block, strip_blocks};
+use super::gate::{Fate, Judgement, judge};
+use super::log::{RecallLog, Via};
+use super::query::Query;
+use super::rank::{Ranking, Search};
+use crate::record::{Memory, Scope};
+use crate::text::claim::{Claim, Verdict};
+use crate::text::passages::sentences;
+use crate::text::terms::term_set;
+use crate::{Engine, pattern};
+
+const CONSIDERED: usize = 8;
+/// A memory up to this long is always shown whole.
+const WHOLE_BYTES: usize = 400;
+const POINTER_BYTES: usize = 110;
+const PASSAGE_BYTES: usize = 400;
+const SURE_BYTES: usize = 1600;
+const FOLLOW_UP_BYTES: usize = 80;
+
+pattern!(
+    LEANS_BACK = r"(?i)^(?:and|but|also|what about|how about|same)\b|\b(?:it|its|there|that one|those|them)\b"
+);
+
+pub struct Prompt<'a> {
+    pub text: &'a str,
+    /// The first is where the prompt was given.
+    pub reach: &'a [Scope],
+    /// The conversation, and since when its context reaches back.
+    pub conversation: Option<(&'a str, Timestamp)>,
+    pub previous: Option<&'a str>,
+    pub files: &'a [String],
+    pub patience: Duration,
+}
+
+impl<'a> Prompt<'a> {
+    /// The first prompt of a conversation.
+    pub fn opening(text: &'a str, reach: &'a [Scope]) -> Self {
+        Self {
+            text,
+            reach,
+            conversation: None,
+            previous: None,
+            files: &[],
+            patience: crate::PATIENT,
+        }
+    }
+
+    fn search(&self) -> Search<'a> {
+        Search {
+            files: self.files,
+            patience: self.patience,
+            ..Search::new(self.text, self.reach, CONSIDERED)
+        }
+    }
+
+    fn said_it(&self, memory: &Memory) -> bool {
+        self.conversation.is_some_and(|(id, since)| {
+            memory.conversation.as_deref() == Some(id) && memory.at >= since
+        })
+    }
+}
+
+impl Engine {
+    /// Adds the locks and whatever clears the gate to `block`, and tells how that went.
+    pub fn recall(&self, prompt: &Prompt, block: &mut Block) -> Result<RecallLog> {
+        let started = Instant::now();
+        self.read(|store| block.add_locks(store, prompt.reach))?;
+        let query = Query::of(prompt.text, block.now);
+        let query = if query.text.contains("<aelfrice") {
+            Query::of(&strip_blocks(prompt.text), block.now)
+        } else {
+            query
+        };
+        let mut log = RecallLog::new(Via::Prompt, &query.text, prompt.reach, block.now);
+        if query.subject().next().is_some() {
+            let (ranking, judged) = self.judge_prompt(prompt, &query)?;
+            log.semantic = ranking.semantic;
+            let mut is_first = true;
+            for (hit, judgement) in ranking.hits.iter().zip(judged) {
+                let mut fate = judgement.fate;
+                if fate == Fate::Injected && prompt.said_it(&hit.memory) {
+                    fate = Fate::AlreadyInContext;
+                } else if fate == Fate::Injected {
+                    let bytes = match is_first {
+                        _ if hit.memory.text.len() <= WHOLE_BYTES => WHOLE_BYTES,
+                        true if judgement.is_sure() => SURE_BYTES,
+                        true if hit.signals.coverage >= 0.6 => PASSAGE_BYTES,
+                        _ => POINTER_BYTES,
+                    };
+                    let excerpt = ranking.excerpt(hit, bytes);
+                    fate = self.read(|store| {
+                        block.add_with_rivals(store, prompt.reach, &hit.memory, &excerpt)
+                    })?;
+                    is_first = false;
+                }
+                log.push(hit, Some(judgement.odds), fate);
+            }
+        }
+        Ok(log.took(started.elapsed()))
+    }
+
+    fn judge_prompt(&self, prompt: &Prompt, query: &Query) -> Result<(Ranking, Vec<Judgement>)> {
+        // Capture runs later, so the fact that this prompt corrects is still live.
+        let corrections = std::cell::LazyCell::new(|| corrections_in(&query.text));
+        let is_corrected = |memory: &Memory| {
+            let replaces = |earlier: Claim| {
+                corrections.iter().any(|c| c.against(&earlier) == Verdict::Replaces)
+            };
+            !corrections.is_empty() && memory.claim().is_some_and(replaces)
+        };
+        let object = |memory: &Memory| is_corrected(memory).then_some(Fate::ContradictedByPrompt);
+        let ranking = self.rank(query, prompt.search())?;
+        let judged = judge(&ranking.hits, object);
+        let is_silent = judged.iter().all(|judgement| judgement.fate != Fate::Injected);
+        let is_follow_up = prompt.text.len() <= FOLLOW_UP_BYTES && LEANS_BACK.is_match(prompt.text);
+        let Some(previous) = prompt.previous.filter(|_| is_silent && is_follow_up) else {
+            return Ok((ranking, judged));
+        };
+        let mut ranking = self.rank(
+            &Query::of(&format!("{} {previous}", prompt.text), self.now()),
+            prompt.search(),
+        )?;
+        // The earlier prompt had its own recall. Only what the follow-up adds is new.
+        ranking.hits.retain(|hit| {
+            let terms = term_set(&hit.memory.text);
+            query.subject().any(|term| terms.contains(&term))
+        });
+        let judged = judge(&ranking.hits, object);
+        Ok((ranking, judged))
+    }
+}
+
+fn corrections_in(prompt: &str) -> Vec<Claim> {
+    let stated = sentences(prompt).into_iter().take(4).map(|range| &prompt[range]);
+    let stated = stated
+        .filter(|sentence| !sentence.ends_with('?') && crate::text::claim::may_correct(sentence));
+    stated.filter_map(Claim::of).collect()
+}

@@ -1,0 +1,69 @@
+//! What recall reads out of a prompt, before it looks at any memory.
+
+use foldhash::HashSet;
+use jiff::Timestamp;
+
+use crate::text::head;
+use crate::text::terms::{
+    Bag, Term, is_foreign_function_word, is_minor, is_stop_word, term_set, words,
+};
+use crate::text::topics::Topics;
+use crate::time::Period;
+
+/// A prompt says what it wants at its start, or after what was pasted into it.
+const HEAD_BYTES: usize = 3000;
+const TAIL_BYTES: usize = 500;
+
+pub struct Query {
+    pub text: String,
+    pub bag: Bag,
+    /// Terms of words that are capitalised mid-sentence.
+    pub names: HashSet<Term>,
+    pub topics: Topics,
+    pub period: Option<Period>,
+    /// Not English. The model finds any two such texts alike.
+    pub foreign: bool,
+}
+
+impl Query {
+    pub fn of(prompt: &str, now: Timestamp) -> Self {
+        let start = head(prompt, HEAD_BYTES);
+        let text = format!("{start}\n{}", crate::text::tail(&prompt[start.len()..], TAIL_BYTES));
+        let bag = Bag::of(&text);
+        let capitalised =
+            text.split_whitespace().skip(1).filter(|word| word.starts_with(char::is_uppercase));
+        Self {
+            names: capitalised.take(20).flat_map(term_set).collect(),
+            topics: Topics::of(bag.terms()),
+            period: Period::named_in(head(&text, 300), now),
+            foreign: is_foreign(head(&text, 300)),
+            bag,
+            text,
+        }
+    }
+
+    /// The terms that name a subject. "Yes, commit this" has none.
+    pub fn subject(&self) -> impl Iterator<Item = Term> {
+        self.bag.terms().filter(|&term| !is_minor(term))
+    }
+
+    /// A few words for a full-text search. Long words tend to be rare, and rare ones are quick.
+    pub fn longest_words(&self) -> Vec<String> {
+        let mut words = words(head(&self.text, 400));
+        words.sort_by_key(|word| std::cmp::Reverse(word.len()));
+        words.truncate(6);
+        words
+    }
+}
+
+fn is_foreign(text: &str) -> bool {
+    let letters = || text.chars().filter(|c| c.is_alphabetic());
+    if 2 * letters().filter(|&c| c > '\u{24f}').count() > letters().count() {
+        return true;
+    }
+    let lower = text.to_lowercase();
+    let count = |known: fn(&str) -> bool| {
+        lower.split(|c: char| !c.is_alphabetic()).filter(|w| known(w)).count()
+    };
+    count(is_foreign_function_word) > count(is_stop_word)
+}

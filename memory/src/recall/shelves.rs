@@ -1,0 +1,123 @@
+//! Keeps an [`Index`] for each scope in use, in step with the store.
+//!
+//! Loading and updating are one thing: apply the rows whose `rev` is above the last one seen.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::Instant;
+
+use anyhow::Result;
+use foldhash::HashMap;
+use parking_lot::{Mutex, RwLock};
+
+use super::index::{Index, Prepared};
+use crate::record::Scope;
+use crate::store::{Store, Touched};
+
+/// Rows applied under one lock: a fraction of a millisecond, which a prompt may have to wait.
+const CHUNK: u32 = 128;
+/// A scope with no more rows than this is loaded by the caller, without a thread.
+const SMALL: u32 = 512;
+const STAND_IN_MATCHES: u32 = 200;
+
+pub(crate) struct Shelves {
+    store: Arc<Store>,
+    open: Mutex<HashMap<Scope, Arc<Shelf>>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Shelf {
+    pub index: RwLock<Index>,
+    /// The last `rev` applied. Held while catching up.
+    rev: Mutex<i64>,
+    complete: AtomicBool,
+    loading: AtomicBool,
+}
+
+impl Shelves {
+    pub fn new(store: Arc<Store>) -> Self {
+        Self { store, open: Mutex::default() }
+    }
+
+    /// A scope's index. If it cannot be loaded by `deadline`, a stand-in that holds just the
+    /// full-text matches for `words`, so that a prompt never waits for a large scope.
+    pub fn get(
+        &self,
+        scope: &Scope,
+        deadline: Instant,
+        words: impl Fn() -> Vec<String>,
+    ) -> Result<Arc<Shelf>> {
+        let shelf = self.open.lock().entry(scope.clone()).or_default().clone();
+        if shelf.complete.load(Ordering::Acquire) {
+            return Ok(shelf);
+        }
+        if !shelf.loading.swap(true, Ordering::AcqRel)
+            && !shelf.catch_up(&self.store, scope, SMALL)?
+        {
+            let (shelf, store, scope) = (shelf.clone(), self.store.clone(), scope.clone());
+            thread::spawn(move || {
+                if let Err(cause) = shelf.catch_up(&store, &scope, u32::MAX) {
+                    tracing::error!("cannot load an index: {cause:#}");
+                }
+            });
+        }
+        while !shelf.complete.load(Ordering::Acquire) {
+            if !shelf.loading.load(Ordering::Acquire) {
+                // The loader failed. Trying again here gives the caller its error.
+                shelf.catch_up(&self.store, scope, u32::MAX)?;
+            } else if Instant::now() >= deadline {
+                return self.stand_in(scope, &words());
+            }
+            drop(shelf.rev.try_lock_until(deadline));
+        }
+        Ok(shelf)
+    }
+
+    fn stand_in(&self, scope: &Scope, words: &[String]) -> Result<Arc<Shelf>> {
+        let shelf = Shelf::default();
+        for row in self.store.read(|store| store.matching(scope, words, STAND_IN_MATCHES))? {
+            shelf.index.write().apply(row.into());
+        }
+        Ok(Arc::new(shelf))
+    }
+
+    /// Brings the open indexes up to a committed change.
+    pub fn follow(&self, touched: &Touched) -> Result<()> {
+        self.open.lock().retain(|scope, _| !touched.shrunk.contains(scope));
+        for scope in &touched.written {
+            let Some(shelf) = self.open.lock().get(scope).cloned() else { continue };
+            let followed = shelf.catch_up(&self.store, scope, u32::MAX);
+            if followed.is_err() || shelf.index.read().is_mostly_holes() {
+                self.open.lock().remove(scope);
+            }
+            followed?;
+        }
+        Ok(())
+    }
+
+    pub fn clear(&self) {
+        self.open.lock().clear();
+    }
+}
+
+impl Shelf {
+    /// Applies at most about `limit` rows, and tells whether that was all of them.
+    fn catch_up(&self, store: &Store, scope: &Scope, limit: u32) -> Result<bool> {
+        let mut rev = self.rev.lock();
+        for _ in 0..limit / CHUNK {
+            let rows = store.read(|store| store.written_after(scope, *rev, CHUNK));
+            let rows = rows.inspect_err(|_| self.loading.store(false, Ordering::Release))?;
+            let is_last = rows.len() < CHUNK as usize;
+            *rev = rows.last().map_or(*rev, |row| row.rev);
+            let prepared: Vec<Prepared> = rows.into_iter().map(Prepared::from).collect();
+            let mut index = self.index.write();
+            prepared.into_iter().for_each(|row| index.apply(row));
+            if is_last {
+                self.complete.store(true, Ordering::Release);
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}

@@ -1,0 +1,244 @@
+//! Takes a memory in: as new, as a repeat or as the next version under its key, and settles
+//! it against what it contradicts.
+
+use anyhow::{Result, bail};
+use serde::Serialize;
+
+use crate::Engine;
+use crate::confidence::Confidence;
+use crate::record::{Edge, Id, Kind, Memory, Relation, Source, Status};
+use crate::store::{Action, Change};
+use crate::text::claim::{Claim, Verdict};
+use crate::text::topics::automatic_tags;
+
+/// Among look-alikes, more links than this say nothing new.
+const MAX_CONFLICTS: usize = 3;
+const CANDIDATES: usize = 30;
+
+/// How a memory came to be offered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Occasion {
+    /// Someone asked for it to be stored. That overrides an earlier "forget".
+    Requested,
+    /// aelf came across it, in a conversation or a file.
+    Noticed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Effect {
+    Added,
+    Updated,
+    Repeated,
+    Unchanged,
+    /// Not stored, because it was forgotten before.
+    Forgotten,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Remembered {
+    #[serde(flatten)]
+    pub memory: Memory,
+    pub effect: Effect,
+    pub supersedes: Vec<Id>,
+    pub conflicts_with: Vec<Id>,
+}
+
+impl Engine {
+    /// Stores a statement and settles it against those that it contradicts. `uncommitted`
+    /// names statements of the same change, which no index holds yet.
+    pub fn state(
+        &self,
+        change: &mut Change,
+        statement: Memory,
+        occasion: Occasion,
+        uncommitted: &[Id],
+    ) -> Result<Remembered> {
+        let (memory, effect) = change.remember(statement, occasion)?;
+        let mut stated = Remembered { memory, effect, supersedes: vec![], conflicts_with: vec![] };
+        let is_live = effect != Effect::Forgotten && stated.memory.status == Status::Live;
+        let Some(claim) = stated.memory.claim().filter(|_| is_live) else { return Ok(stated) };
+        let reach = stated.memory.scope.reach();
+        let mut candidates = self.keyword_matches(&reach, &claim.search_words(), CANDIDATES)?;
+        candidates
+            .extend(uncommitted.iter().filter(|id| !candidates.contains(id)).collect::<Vec<_>>());
+        // What is stored on request is often a list of look-alikes, all of them true.
+        let may_replace = occasion == Occasion::Noticed || claim.corrects;
+        for id in candidates.into_iter().filter(|id| *id != stated.memory.id).collect::<Vec<_>>() {
+            let other = change.get(id)?.filter(|other| other.status == Status::Live);
+            let Some(other) = other.filter(|other| reach.contains(&other.scope)) else { continue };
+            change.settle(&mut stated, other, may_replace)?;
+            if stated.memory.status != Status::Live {
+                break;
+            }
+        }
+        Ok(stated)
+    }
+}
+
+impl Memory {
+    /// What it claims, if it is the kind of memory that another can contradict.
+    pub(crate) fn claim(&self) -> Option<Claim> {
+        let is_record =
+            matches!(self.kind, Kind::Error | Kind::Fix | Kind::Snapshot | Kind::Pending);
+        let mut claim = Claim::of(&self.text).filter(|_| !is_record)?;
+        claim.corrects |= self.kind == Kind::Correction;
+        Some(claim)
+    }
+
+    /// Only the user replaces what the user said, nothing replaces a lock but another, and a
+    /// project's exception leaves the rule standing elsewhere.
+    pub(crate) fn may_supersede(&self, other: &Self) -> bool {
+        let trusted = match self.source {
+            Source::User => true,
+            Source::Unattended => false,
+            _ => other.source != Source::User,
+        };
+        trusted && self.scope == other.scope && (self.locked || !other.locked)
+    }
+}
+
+impl Change<'_> {
+    /// Stores a memory, or counts it on the one that already says the same.
+    pub fn remember(&mut self, mut new: Memory, occasion: Occasion) -> Result<(Memory, Effect)> {
+        new.validate()?;
+        new.add_tags(automatic_tags(&new.text));
+        if occasion == Occasion::Noticed && self.was_forgotten(&new)? {
+            return Ok((new, Effect::Forgotten));
+        }
+        let known = match &new.key {
+            Some(key) => self.by_key(&new.scope, key)?,
+            None => {
+                let mut same = self.with_text(&new.text)?;
+                let (own, global) = (&new.scope, new.scope.global());
+                let covers = |old: &Memory| old.scope == global && old.status == Status::Live;
+                same.retain(|old| {
+                    old.scope == *own || (covers(old) && old.source == new.source && !new.locked)
+                });
+                same.into_iter().min_by_key(|old| old.status)
+            }
+        };
+        let Some(old) = known else {
+            self.lift_tombstones(&new)?;
+            self.save(&new, Action::Added)?;
+            return Ok((new, Effect::Added));
+        };
+        let (memory, action) = match new.key.is_some() {
+            true => (next_version(&old, new)?, Action::Updated),
+            false => (repeated(&old, new), Action::Repeated),
+        };
+        if memory == old {
+            return Ok((memory, Effect::Unchanged));
+        }
+        self.save(&memory, if memory.locked && !old.locked { Action::Locked } else { action })?;
+        Ok((memory, if action == Action::Updated { Effect::Updated } else { Effect::Repeated }))
+    }
+
+    /// Whether its source was read before. The user may still say a forgotten thing anew.
+    pub(crate) fn was_forgotten(&self, memory: &Memory) -> Result<bool> {
+        for hash in memory.tombstones() {
+            if let Some(forgotten_at) = self.tombstone(hash)?
+                && (memory.source != Source::User || memory.at <= forgotten_at)
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Retires `old` in favour of `new`. It stays in the history.
+    pub fn supersede(&mut self, old: Memory, new: Id) -> Result<Memory> {
+        let retired = Memory { status: Status::Superseded, locked: false, pressure: 0, ..old };
+        self.save(&retired, Action::Superseded)?;
+        self.link(Edge::new(new, Relation::Supersedes, retired.id))?;
+        Ok(retired)
+    }
+
+    fn settle(&mut self, stated: &mut Remembered, other: Memory, may_replace: bool) -> Result<()> {
+        let arrived_late = other.at > stated.memory.at;
+        let (later, earlier) = match arrived_late {
+            true => (&other, &stated.memory),
+            false => (&stated.memory, &other),
+        };
+        let (Some(claim), Some(earlier_claim)) = (later.claim(), earlier.claim()) else {
+            return Ok(());
+        };
+        match claim.against(&earlier_claim) {
+            Verdict::Compatible => {}
+            Verdict::Replaces if may_replace && later.may_supersede(earlier) => {
+                let retired = self.supersede(earlier.clone(), later.id)?;
+                match arrived_late {
+                    true => stated.memory = retired,
+                    false => stated.supersedes.push(retired.id),
+                }
+            }
+            _ if stated.conflicts_with.len() >= MAX_CONFLICTS => {}
+            verdict => {
+                self.link(Edge::new(later.id, Relation::Contradicts, earlier.id))?;
+                let is_user_speaking = later.source == Source::User && !later.locked;
+                if verdict == Verdict::Replaces
+                    && earlier.locked
+                    && is_user_speaking
+                    && !arrived_late
+                {
+                    self.press(earlier.clone())?;
+                }
+                stated.conflicts_with.push(other.id);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The memory under a key, after `new` was stored under the same.
+fn next_version(old: &Memory, new: Memory) -> Result<Memory> {
+    let same_text = old.text == new.text;
+    if same_text && old.kind == new.kind && old.status == Status::Live && !new.locked {
+        let Memory { priority, expires_at, metadata, tags, .. } = new;
+        let mut kept = Memory { priority, expires_at, metadata, ..old.clone() };
+        kept.add_tags(tags);
+        return Ok(kept);
+    }
+    if old.locked && new.source != Source::User {
+        bail!("{} is locked, and only the user changes a lock", old.short_id());
+    }
+    let mut next =
+        Memory { id: old.id, repeats: old.repeats, locked: old.locked || new.locked, ..new };
+    next.add_tags(&old.tags);
+    Ok(next)
+}
+
+/// `old`, after the same text came again as `new`.
+fn repeated(old: &Memory, new: Memory) -> Memory {
+    // Hearsay does not bring back what was corrected, and neither does an earlier statement.
+    let speaks_anew = new.source == Source::User && new.at >= old.at;
+    if old.status == Status::Superseded && !speaks_anew {
+        return old.clone();
+    }
+    let mut memory = old.clone();
+    if new.source == Source::User && (old.source != Source::User || new.locked && !old.locked) {
+        let kind = if new.locked { old.kind } else { new.kind };
+        let Confidence { alpha, beta, .. } = new.confidence;
+        let confidence = Confidence { alpha: alpha.max(old.confidence.alpha), beta, balance: 0.0 };
+        memory = Memory { source: Source::User, kind, confidence, ..memory };
+    }
+    if speaks_anew {
+        memory.confidence.balance = memory.confidence.balance.max(0.0);
+    }
+    if new.locked {
+        memory = Memory { locked: true, pressure: 0, ..memory };
+    }
+    if new.source == Source::User || old.source != Source::User {
+        memory.at = old.at.max(new.at);
+        memory.confirmed_at = new.confirmed_at;
+        memory.expires_at = new.expires_at.or(old.expires_at.filter(|&expiry| expiry > new.at));
+    }
+    memory.status = Status::Live;
+    memory.repeats = old.repeats.saturating_add(1);
+    if new.priority != crate::record::DEFAULT_PRIORITY {
+        memory.priority = new.priority;
+    }
+    memory.add_tags(new.tags);
+    memory.metadata.extend(new.metadata);
+    memory
+}

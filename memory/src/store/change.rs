@@ -1,0 +1,302 @@
+//! The one way to write. Every document passes [`encode`], which redacts it, and every
+//! change to a memory or an edge appends its event in the same transaction.
+
+use std::ops::Deref;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use rusqlite::{Connection, Params, params};
+use serde::Serialize;
+
+use super::{Action, Event, Reader, State, Touched};
+use crate::record::{Edge, Id, Kind, Memory, Scope, Source, Status, new_id};
+use crate::redact::{redact, redact_json};
+use crate::text::{Hash, hash, repeat_hash, terms};
+
+const LAST_REV: &str = "last-rev";
+
+/// A transaction, with the reason for it. It reads its own writes.
+pub struct Change<'a> {
+    reader: Reader<'a>,
+    pub id: Id,
+    pub now: Timestamp,
+    /// Why the next events happen, in words for the user.
+    pub cause: String,
+    rev: Option<i64>,
+    pub(super) touched: Touched,
+}
+
+impl<'a> Deref for Change<'a> {
+    type Target = Reader<'a>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.reader
+    }
+}
+
+impl<'a> Change<'a> {
+    pub(super) fn new(db: &'a Connection, cause: &str, now: Timestamp) -> Self {
+        let (id, cause) = (new_id(now), cause.to_owned());
+        Self { reader: Reader { db }, id, now, cause, rev: None, touched: Touched::default() }
+    }
+
+    pub(super) fn finish(self) -> Result<Touched> {
+        if let Some(rev) = self.rev {
+            self.set(LAST_REV, &rev)?;
+        }
+        Ok(self.touched)
+    }
+
+    /// The scopes whose memories it has written so far.
+    pub fn scopes(&self) -> Vec<Scope> {
+        self.touched.written.clone()
+    }
+
+    pub(super) fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {
+        Ok(self.db.prepare_cached(sql)?.execute(params)?)
+    }
+
+    /// Stores a new or changed memory. Saving it unchanged does nothing.
+    pub fn save(&mut self, memory: &Memory, action: Action) -> Result<()> {
+        self.save_with(memory, action, None)
+    }
+
+    pub(crate) fn save_with(
+        &mut self,
+        memory: &Memory,
+        action: Action,
+        valence: Option<f64>,
+    ) -> Result<()> {
+        let before = self.get(memory.id)?;
+        if before.as_ref() == Some(memory) {
+            return Ok(());
+        }
+        self.put(memory, before.as_ref())?;
+        let state = |memory: Memory| State::Memory(Box::new(memory));
+        let (before, after) = (before.map(state), Some(state(memory.clone())));
+        self.append(&Event { valence, before, after, ..self.event(memory.id, action) })
+    }
+
+    /// Stores data that aelf derives and can derive again. Its event keeps no text.
+    pub fn save_derived(&mut self, memory: &Memory, action: Action) -> Result<()> {
+        let before = self.get(memory.id)?;
+        if before.as_ref() == Some(memory) {
+            return Ok(());
+        }
+        self.put(memory, before.as_ref())?;
+        self.append(&self.event(memory.id, action))
+    }
+
+    /// Writes a memory without an event: for one that arrives with its history.
+    pub(crate) fn put(&mut self, memory: &Memory, before: Option<&Memory>) -> Result<()> {
+        memory.validate()?;
+        let text = redact(&memory.text);
+        let (hash, live) = (repeat_hash(&text), memory.status == Status::Live);
+        let backlog = (live && !self.has_vectors(hash)?).then(|| urgency(memory));
+        let rev = self.next_rev(&memory.scope)?;
+        let id = memory.id.to_string();
+        let seq = self.number("SELECT seq FROM memory WHERE id = ?", [&id])?;
+        // Not REPLACE, which would also remove another memory that holds the same key.
+        self.execute("DELETE FROM memory WHERE seq = ?", [seq])?;
+        self.execute(
+            "INSERT INTO memory VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![
+                seq,
+                id,
+                memory.scope.key(),
+                memory.kind.name(),
+                memory.source.name(),
+                memory.status.name(),
+                memory.locked,
+                memory.key.as_deref().map(redact),
+                hash,
+                memory.at.as_millisecond(),
+                memory.stale_from().map(Timestamp::as_millisecond),
+                memory.expires_at.map(Timestamp::as_millisecond),
+                memory.confidence.balance > 0.0,
+                rev,
+                backlog,
+                encode(memory)?,
+            ],
+        )?;
+        let seq = self.db.last_insert_rowid();
+        let indexed = before.filter(|before| before.status == Status::Live);
+        if indexed.map(|before| before.text.as_str()) != live.then_some(&text) {
+            if indexed.is_some() {
+                self.execute("DELETE FROM memory_terms WHERE rowid = ?", [seq])?;
+            }
+            if live {
+                let words = terms::words(&text).join(" ");
+                self.execute(
+                    "INSERT INTO memory_terms (rowid, terms) VALUES (?, ?)",
+                    params![seq, words],
+                )?;
+            }
+        }
+        if let Some(before) = before {
+            if before.scope != memory.scope {
+                note(&mut self.touched.shrunk, &before.scope);
+            }
+            if before.status == Status::Deleted && memory.status != Status::Deleted {
+                self.lift_tombstones(memory)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn link(&mut self, edge: Edge) -> Result<()> {
+        if self.put_edge(&edge)? {
+            let event = self.event(edge.from, Action::Linked);
+            self.append(&Event { after: Some(State::Edge(edge)), ..event })?;
+        }
+        Ok(())
+    }
+
+    /// Writes an edge without an event, and tells whether it is new.
+    pub(crate) fn put_edge(&mut self, edge: &Edge) -> Result<bool> {
+        let Edge { from, relation, to, weight } = edge;
+        let values = params![from.to_string(), relation.name(), to.to_string(), weight];
+        Ok(self.execute("INSERT OR IGNORE INTO edge VALUES (?, ?, ?, ?)", values)? > 0)
+    }
+
+    pub fn unlink(&mut self, edge: Edge) -> Result<()> {
+        let ends = [&edge.from.to_string(), edge.relation.name(), &edge.to.to_string()];
+        if self.execute("DELETE FROM edge WHERE src = ? AND relation = ? AND dst = ?", ends)? > 0 {
+            let event = self.event(edge.from, Action::Unlinked);
+            self.append(&Event { before: Some(State::Edge(edge)), ..event })?;
+        }
+        Ok(())
+    }
+
+    fn event(&self, memory: Id, action: Action) -> Event {
+        Event {
+            id: new_id(self.now),
+            change: self.id,
+            at: self.now,
+            memory,
+            action,
+            cause: self.cause.clone(),
+            valence: None,
+            before: None,
+            after: None,
+        }
+    }
+
+    pub(crate) fn append(&self, event: &Event) -> Result<()> {
+        self.execute(
+            "INSERT INTO event (id, change, at, memory, scope, action, body)
+             SELECT ?1, ?2, ?3, id, scope, ?5, ?6 FROM memory WHERE id = ?4",
+            params![
+                event.id.to_string(),
+                event.change.to_string(),
+                event.at.as_millisecond(),
+                event.memory.to_string(),
+                event.action.name(),
+                encode(event)?,
+            ],
+        )?;
+        Ok(())
+    }
+
+    pub fn set(&self, key: &str, value: &impl Serialize) -> Result<()> {
+        let values = params![redact(key), self.now.as_millisecond(), encode(value)?];
+        self.execute("REPLACE INTO setting VALUES (?, ?, ?)", values).map(drop)
+    }
+
+    pub fn unset(&self, key: &str) -> Result<()> {
+        self.execute("DELETE FROM setting WHERE key = ?", [key]).map(drop)
+    }
+
+    /// Removes the settings under `folder/` that were last written before `cutoff`.
+    pub fn unset_older(&self, folder: &str, cutoff: Timestamp) -> Result<usize> {
+        let sql = "DELETE FROM setting WHERE key > ?1 || '/' AND key < ?1 || '0' AND at < ?2";
+        self.execute(sql, params![folder, cutoff.as_millisecond()])
+    }
+
+    /// Notes that an activity was handled, and tells whether it is the first time.
+    pub(crate) fn mark_handled(&self, hash: Hash) -> Result<bool> {
+        let values = params![hash, self.now.as_millisecond()];
+        Ok(self.execute("INSERT OR IGNORE INTO mark VALUES (0, ?, ?)", values)? > 0)
+    }
+
+    pub(crate) fn put_tombstone(&self, hash: Hash, at: Timestamp) -> Result<()> {
+        self.execute("REPLACE INTO mark VALUES (1, ?, ?)", params![hash, at.as_millisecond()])
+            .map(drop)
+    }
+
+    pub(crate) fn lift_tombstones(&self, memory: &Memory) -> Result<()> {
+        for hash in memory.tombstones() {
+            self.execute("DELETE FROM mark WHERE tombstone = 1 AND hash = ?", [hash])?;
+        }
+        Ok(())
+    }
+
+    /// Stores a text's vectors, unless no memory holds that text any more.
+    pub(crate) fn put_vectors(&mut self, text: &str, passages: &[u8]) -> Result<()> {
+        let holders = self.with_text(text)?;
+        if !holders.is_empty() {
+            self.execute(
+                "REPLACE INTO vector VALUES (?, ?)",
+                params![repeat_hash(text), passages],
+            )?;
+        }
+        for memory in holders {
+            let values = params![self.next_rev(&memory.scope)?, memory.id.to_string()];
+            self.execute("UPDATE memory SET backlog = NULL, rev = ? WHERE id = ?", values)?;
+        }
+        Ok(())
+    }
+
+    /// Drops every vector and puts every live memory in the backlog.
+    pub(crate) fn drop_vectors(&self) -> Result<()> {
+        Ok(self.db.execute_batch(
+            "DELETE FROM vector;
+             UPDATE memory SET backlog = (source = 'user') + 1 WHERE status = 'live'",
+        )?)
+    }
+
+    fn next_rev(&mut self, scope: &Scope) -> Result<i64> {
+        note(&mut self.touched.written, scope);
+        let last = match self.rev {
+            Some(rev) => rev,
+            None => self.setting(LAST_REV)?.unwrap_or(0),
+        };
+        Ok(*self.rev.insert(last + 1))
+    }
+}
+
+impl Memory {
+    /// The hashes that keep it forgotten: of its text, and of its key if aelf made that up,
+    /// because an error or a snapshot comes back with the same key and other text.
+    pub(crate) fn tombstones(&self) -> impl Iterator<Item = Hash> + use<> {
+        let scope = self.scope.key();
+        let text = format!("{:x}", u128::from_be_bytes(repeat_hash(&self.text)));
+        let is_derived =
+            matches!(self.source, Source::Tool | Source::Repository | Source::Inferred);
+        let key = self.key.as_ref().filter(|_| is_derived || self.kind == Kind::Snapshot);
+        [Some(hash(&[&scope, &text])), key.map(|key| hash(&[&scope, "key", key]))]
+            .into_iter()
+            .flatten()
+    }
+}
+
+/// What people said is embedded first, bulk last.
+fn urgency(memory: &Memory) -> u8 {
+    match memory.source {
+        Source::Repository => 0,
+        Source::Import => 1,
+        _ => 2,
+    }
+}
+
+pub(super) fn note(scopes: &mut Vec<Scope>, scope: &Scope) {
+    if !scopes.contains(scope) {
+        scopes.push(scope.clone());
+    }
+}
+
+fn encode(document: &impl Serialize) -> Result<String> {
+    let mut value = serde_json::to_value(document)?;
+    redact_json(&mut value);
+    Ok(value.to_string())
+}

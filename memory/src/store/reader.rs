@@ -1,0 +1,418 @@
+//! Queries. Each sees one consistent state of the store.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
+use jiff::Timestamp;
+use rusqlite::types::Value;
+use rusqlite::{Connection, OptionalExtension, Params, params, params_from_iter};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::Event;
+use crate::record::{Edge, Id, Kind, Memory, Relation, SHORT_ID_CHARS, Scope, Source, Status};
+use crate::text::{Hash, repeat_hash, terms};
+
+pub struct Reader<'a> {
+    pub(super) db: &'a Connection,
+}
+
+/// Narrows a listing. The default is every live memory, newest first.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    /// Empty for any.
+    pub kinds: Vec<Kind>,
+    pub source: Option<Source>,
+    pub status: Option<Status>,
+    pub locked: bool,
+    /// Only those that feedback has been for.
+    pub useful: bool,
+    /// Only those that are stale by then.
+    pub stale_at: Option<Timestamp>,
+    /// Only those past their expiry by then.
+    pub expired_at: Option<Timestamp>,
+    pub tag: Option<String>,
+    /// Words that must all occur.
+    pub words: Option<String>,
+    pub limit: Option<usize>,
+}
+
+impl Filter {
+    pub fn of_kinds(kinds: &[Kind]) -> Self {
+        Self { kinds: kinds.to_vec(), ..Self::default() }
+    }
+
+    pub fn first(self, limit: usize) -> Self {
+        Self { limit: Some(limit), ..self }
+    }
+}
+
+/// How many memories share a kind, source and status.
+#[derive(Debug, Serialize)]
+pub struct Tally {
+    pub kind: Kind,
+    pub source: Source,
+    pub status: Status,
+    pub count: u32,
+}
+
+/// A row, as an index takes it.
+pub(crate) struct Shelved {
+    pub seq: i64,
+    pub rev: i64,
+    pub memory: Memory,
+    pub vectors: Option<Vec<u8>>,
+}
+
+const SHELVED: &str = "SELECT seq, rev, body, passages FROM memory LEFT JOIN vector USING (hash)";
+
+impl Reader<'_> {
+    /// Runs a query whose one column is JSON.
+    pub(super) fn documents<T: DeserializeOwned>(
+        &self,
+        sql: &str,
+        params: impl Params,
+    ) -> Result<Vec<T>> {
+        let mut found = Vec::new();
+        self.each_document(sql, params, |document| {
+            found.push(document);
+            Ok(true)
+        })?;
+        Ok(found)
+    }
+
+    /// Visits documents until `visit` returns false.
+    fn each_document<T: DeserializeOwned>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        mut visit: impl FnMut(T) -> Result<bool>,
+    ) -> Result<()> {
+        let mut statement = self.db.prepare_cached(sql)?;
+        let mut rows = statement.query(params)?;
+        while let Some(row) = rows.next()? {
+            if !visit(serde_json::from_str(row.get_ref(0)?.as_str()?)?)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn number(&self, sql: &str, params: impl Params) -> Result<Option<i64>> {
+        let found = self.db.prepare_cached(sql)?.query_row(params, |row| row.get(0)).optional()?;
+        Ok(found.flatten())
+    }
+
+    pub fn get(&self, id: Id) -> Result<Option<Memory>> {
+        Ok(self.documents("SELECT body FROM memory WHERE id = ?", [id.to_string()])?.pop())
+    }
+
+    /// The memory with this id, whole or short, among those in `reach`.
+    pub fn find(&self, reach: &[Scope], id: &str) -> Result<Memory> {
+        let sql = "SELECT body FROM memory WHERE substr(id, -7) = substr(?1, -7)
+                   AND substr(id, -length(?1)) = ?1";
+        let mut found: Vec<Memory> = self.documents(sql, [id_suffix(id)?])?;
+        found.retain(|memory| reach.contains(&memory.scope));
+        if found.len() > 1 {
+            let ids: Vec<String> = found.iter().map(|memory| memory.id.to_string()).collect();
+            bail!("{id} fits several memories; give one of {}", ids.join(", "));
+        }
+        match found.pop() {
+            Some(memory) => Ok(memory),
+            None => bail!("no memory has the id {id}; `aelf list` and `aelf search` show ids"),
+        }
+    }
+
+    pub fn by_key(&self, scope: &Scope, key: &str) -> Result<Option<Memory>> {
+        let sql = "SELECT body FROM memory WHERE scope = ? AND key = ?";
+        Ok(self.documents(sql, [&scope.key(), key])?.pop())
+    }
+
+    /// Memories with this very text, in any scope and of any status, oldest first.
+    pub fn with_text(&self, text: &str) -> Result<Vec<Memory>> {
+        self.documents("SELECT body FROM memory WHERE hash = ? ORDER BY seq", [repeat_hash(text)])
+    }
+
+    /// Newest first.
+    pub fn list(&self, reach: &[Scope], filter: &Filter) -> Result<Vec<Memory>> {
+        self.list_where(reach, filter, |_| true)
+    }
+
+    /// As [`Reader::list`], for conditions that the store has no column for.
+    pub fn list_where(
+        &self,
+        reach: &[Scope],
+        filter: &Filter,
+        keep: impl Fn(&Memory) -> bool,
+    ) -> Result<Vec<Memory>> {
+        let limit = filter.limit.unwrap_or(usize::MAX);
+        let kinds: Vec<Option<Kind>> = match filter.kinds.as_slice() {
+            [] => vec![None],
+            kinds => kinds.iter().copied().map(Some).collect(),
+        };
+        let mut found = Vec::new();
+        // One query for each scope and kind, so that each reads its index in order and stops early.
+        for (scope, kind) in reach.iter().flat_map(|scope| kinds.iter().map(move |k| (scope, *k))) {
+            let (sql, values) = listing_query(scope, kind, filter);
+            let enough = found.len().saturating_add(limit);
+            self.each_document(&sql, params_from_iter(values), |memory: Memory| {
+                if filter.tag.as_ref().is_none_or(|tag| memory.tags.contains(tag)) && keep(&memory)
+                {
+                    found.push(memory);
+                }
+                Ok(found.len() < enough)
+            })?;
+        }
+        found.sort_by_key(|memory| std::cmp::Reverse(memory.at));
+        found.truncate(limit);
+        Ok(found)
+    }
+
+    /// Visits every memory of one scope or of all, of any status, in the order of storing.
+    pub fn each_memory(
+        &self,
+        scope: Option<&Scope>,
+        mut visit: impl FnMut(Memory) -> Result<()>,
+    ) -> Result<()> {
+        let sql = match scope {
+            Some(_) => "SELECT body FROM memory WHERE scope = ? ORDER BY seq",
+            None => "SELECT body FROM memory ORDER BY seq",
+        };
+        let scope = params_from_iter(scope.map(Scope::key));
+        self.each_document(sql, scope, |memory| visit(memory).map(|()| true))
+    }
+
+    pub fn tallies(&self, reach: &[Scope]) -> Result<Vec<Tally>> {
+        let mut statement = self.db.prepare_cached(
+            "SELECT status, kind, source, count(*) FROM memory WHERE scope = ? GROUP BY 1, 2, 3",
+        )?;
+        let mut counts: BTreeMap<(Status, Kind, Source), u32> = BTreeMap::new();
+        for scope in reach {
+            let mut rows = statement.query([scope.key()])?;
+            while let Some(row) = rows.next()? {
+                let name = |column| row.get::<_, String>(column);
+                let group = (name(0)?.parse()?, name(1)?.parse()?, name(2)?.parse()?);
+                *counts.entry(group).or_default() += row.get::<_, u32>(3)?;
+            }
+        }
+        let tally = |((status, kind, source), count)| Tally { kind, source, status, count };
+        Ok(counts.into_iter().map(tally).collect())
+    }
+
+    /// Edges from and to a memory: at most `limit` each way.
+    pub fn edges(&self, id: Id, limit: u32) -> Result<Vec<Edge>> {
+        self.edges_where(
+            "SELECT * FROM (SELECT * FROM edge WHERE src = ?1 LIMIT ?2) UNION ALL
+             SELECT * FROM (SELECT * FROM edge WHERE dst = ?1 LIMIT ?2)",
+            params![id.to_string(), limit],
+        )
+    }
+
+    /// Every edge, or those of one relation.
+    pub fn all_edges(&self, relation: Option<Relation>) -> Result<Vec<Edge>> {
+        let sql = "SELECT * FROM edge WHERE ?1 IS NULL OR relation = ?1";
+        self.edges_where(sql, [relation.map(Relation::name)])
+    }
+
+    pub(super) fn edges_where(&self, sql: &str, params: impl Params) -> Result<Vec<Edge>> {
+        let mut statement = self.db.prepare_cached(sql)?;
+        let edges = statement.query_and_then(params, |row| {
+            let text = |column| anyhow::Ok(row.get_ref(column)?.as_str()?);
+            let (from, relation, to) = (text(0)?.parse()?, text(1)?.parse()?, text(2)?.parse()?);
+            Ok(Edge { from, relation, to, weight: row.get(3)? })
+        })?;
+        edges.collect()
+    }
+
+    /// The live memories that stand in `relation` to this one, whichever way the edge runs.
+    pub fn related(&self, id: Id, relation: Relation) -> Result<Vec<Memory>> {
+        self.documents(
+            "SELECT body FROM memory WHERE status = 'live' AND id IN (
+                 SELECT dst FROM edge WHERE src = ?1 AND relation = ?2 UNION ALL
+                 SELECT src FROM edge WHERE dst = ?1 AND relation = ?2)",
+            [&id.to_string(), relation.name()],
+        )
+    }
+
+    pub fn edge_count(&self) -> Result<i64> {
+        Ok(self.number("SELECT count(*) FROM edge", [])?.unwrap_or(0))
+    }
+
+    pub fn event_count(&self) -> Result<i64> {
+        Ok(self.number("SELECT count(*) FROM event", [])?.unwrap_or(0))
+    }
+
+    /// A memory's events, oldest first.
+    pub fn history(&self, id: Id) -> Result<Vec<Event>> {
+        self.documents("SELECT body FROM event WHERE memory = ? ORDER BY seq", [id.to_string()])
+    }
+
+    /// The events of the change with this id, whole or short, oldest first.
+    pub fn events_of_change(&self, id: &str) -> Result<Vec<Event>> {
+        let sql = "SELECT body FROM event WHERE substr(change, -7) = substr(?1, -7)
+                   AND substr(change, -length(?1)) = ?1 ORDER BY seq";
+        self.documents(sql, [id_suffix(id)?])
+    }
+
+    /// The latest events in `reach` that pass `keep`, newest first.
+    pub fn recent_events(
+        &self,
+        reach: &[Scope],
+        limit: usize,
+        keep: impl Fn(&Event) -> bool,
+    ) -> Result<Vec<Event>> {
+        let sql = "SELECT body FROM event WHERE scope = ? ORDER BY seq DESC";
+        let mut events: Vec<Event> = Vec::new();
+        for scope in reach {
+            let enough = events.len().saturating_add(limit);
+            self.each_document(sql, [scope.key()], |event| {
+                events.extend(Some(event).filter(&keep));
+                Ok(events.len() < enough)
+            })?;
+        }
+        events.sort_by_key(|event| std::cmp::Reverse(event.at));
+        events.truncate(limit);
+        Ok(events)
+    }
+
+    pub fn each_event(&self, mut visit: impl FnMut(Event) -> Result<()>) -> Result<()> {
+        let sql = "SELECT body FROM event ORDER BY seq";
+        self.each_document(sql, [], |event| visit(event).map(|()| true))
+    }
+
+    pub fn setting<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        Ok(self.documents("SELECT value FROM setting WHERE key = ?", [key])?.pop())
+    }
+
+    /// Visits the settings under `folder/`, by falling key, until `visit` returns false.
+    pub fn each_setting<T: DeserializeOwned>(
+        &self,
+        folder: &str,
+        visit: impl FnMut(T) -> Result<bool>,
+    ) -> Result<()> {
+        // '0' follows '/'.
+        let sql = "SELECT value FROM setting WHERE key > ?1 || '/' AND key < ?1 || '0'
+                   ORDER BY key DESC";
+        self.each_document(sql, [folder], visit)
+    }
+
+    pub fn settings<T: DeserializeOwned>(&self, folder: &str) -> Result<Vec<T>> {
+        let mut found = Vec::new();
+        self.each_setting(folder, |value| {
+            found.push(value);
+            Ok(true)
+        })?;
+        Ok(found)
+    }
+
+    /// When this was forgotten, if it was.
+    pub(crate) fn tombstone(&self, hash: Hash) -> Result<Option<Timestamp>> {
+        let at = self.number("SELECT at FROM mark WHERE tombstone = 1 AND hash = ?", [hash])?;
+        Ok(at.map(Timestamp::from_millisecond).transpose()?)
+    }
+
+    pub fn tombstones(&self) -> Result<Vec<(Hash, Timestamp)>> {
+        let mut statement = self.db.prepare("SELECT hash, at FROM mark WHERE tombstone = 1")?;
+        let rows = statement.query_and_then([], |row| {
+            Ok((row.get(0)?, Timestamp::from_millisecond(row.get(1)?)?))
+        })?;
+        rows.collect()
+    }
+
+    pub(crate) fn was_handled(&self, hash: Hash) -> Result<bool> {
+        Ok(self.number("SELECT at FROM mark WHERE tombstone = 0 AND hash = ?", [hash])?.is_some())
+    }
+
+    /// How many memories wait for a vector.
+    pub fn backlog(&self) -> Result<i64> {
+        Ok(self.number("SELECT count(*) FROM memory WHERE backlog IS NOT NULL", [])?.unwrap_or(0))
+    }
+
+    pub(crate) fn most_urgent_backlog(&self, limit: u32) -> Result<Vec<Memory>> {
+        let sql = "SELECT body FROM memory WHERE backlog IS NOT NULL
+                   ORDER BY backlog DESC, seq DESC LIMIT ?";
+        self.documents(sql, [limit])
+    }
+
+    pub(crate) fn has_vectors(&self, hash: Hash) -> Result<bool> {
+        Ok(self.number("SELECT 1 FROM vector WHERE hash = ?", [hash])?.is_some())
+    }
+
+    pub(crate) fn written_after(
+        &self,
+        scope: &Scope,
+        rev: i64,
+        limit: u32,
+    ) -> Result<Vec<Shelved>> {
+        let sql = format!("{SHELVED} WHERE scope = ? AND rev > ? ORDER BY rev LIMIT ?");
+        self.shelved(&sql, params![scope.key(), rev, limit])
+    }
+
+    /// The best full-text matches for any of `words`.
+    pub(crate) fn matching(
+        &self,
+        scope: &Scope,
+        words: &[String],
+        limit: u32,
+    ) -> Result<Vec<Shelved>> {
+        let sql = format!(
+            "{SHELVED} WHERE seq IN (
+                 SELECT seq FROM memory_terms(?2) AS found CROSS JOIN memory ON seq = found.rowid
+                 WHERE scope = ?1 ORDER BY rank LIMIT ?3)"
+        );
+        self.shelved(&sql, params![scope.key(), match_query(words, " OR "), limit])
+    }
+
+    fn shelved(&self, sql: &str, params: impl Params) -> Result<Vec<Shelved>> {
+        let mut statement = self.db.prepare_cached(sql)?;
+        let rows = statement.query_and_then(params, |row| {
+            let memory = serde_json::from_str(row.get_ref(2)?.as_str()?)?;
+            Ok(Shelved { seq: row.get(0)?, rev: row.get(1)?, memory, vectors: row.get(3)? })
+        })?;
+        rows.collect()
+    }
+}
+
+fn listing_query(scope: &Scope, kind: Option<Kind>, filter: &Filter) -> (String, Vec<Value>) {
+    let status = filter.status.unwrap_or(Status::Live);
+    let index = match kind {
+        _ if filter.locked => "memory_locked",
+        _ if filter.useful => "memory_useful",
+        _ if filter.expired_at.is_some() => "memory_expires",
+        Some(_) => "memory_kind",
+        None => "memory_at",
+    };
+    let mut sql = format!("SELECT body FROM memory INDEXED BY {index} WHERE scope = ?");
+    let mut values = vec![Value::Text(scope.key())];
+    let words = filter.words.as_ref().map(|words| match_query(&terms::words(words), " AND "));
+    let time = |at: Option<Timestamp>| at.map(|at| at.as_millisecond().into());
+    for (condition, value) in [
+        (" AND status = ?", Some(status.to_string().into())),
+        (" AND kind = ?", kind.map(|kind| kind.to_string().into())),
+        (" AND source = ?", filter.source.map(|source| source.to_string().into())),
+        (" AND stale <= ?", time(filter.stale_at)),
+        (" AND expires <= ?", time(filter.expired_at)),
+        (" AND seq IN (SELECT rowid FROM memory_terms(?))", words.map(Value::Text)),
+    ] {
+        if let Some(value) = value {
+            sql.push_str(condition);
+            values.push(value);
+        }
+    }
+    let flags = [(filter.locked, " AND locked"), (filter.useful, " AND useful")];
+    sql.extend(flags.into_iter().filter(|(wanted, _)| *wanted).map(|(_, condition)| condition));
+    (sql + " ORDER BY at DESC, seq DESC", values)
+}
+
+/// Terms hold no quotes, so quoting them keeps words such as `NEAR` from being syntax.
+fn match_query(words: &[String], operator: &str) -> String {
+    format!("\"{}\"", words.join(&format!("\"{operator}\"")))
+}
+
+fn id_suffix(id: &str) -> Result<String> {
+    let id = id.trim().trim_matches(['[', ']', '#']);
+    if id.len() < SHORT_ID_CHARS || !id.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+        bail!("{id:?} is not an id; ids have {SHORT_ID_CHARS} or more letters and digits");
+    }
+    Ok(id.to_ascii_uppercase())
+}

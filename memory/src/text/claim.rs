@@ -1,0 +1,544 @@
+//! Tells whether a later statement takes the place of an earlier one.
+//!
+//! A statement is read as a subject ("staging port"), values ("6543"), what it rejects
+//! ("not 5432") and a polarity. Similar wording alone never makes a contradiction.
+
+use std::collections::BTreeSet;
+
+use super::listed;
+use super::terms::{is_stop_word, stem, words};
+use crate::pattern;
+
+/// A longer text makes several claims, and no one statement replaces it.
+const MAX_CLAIM_BYTES: usize = 400;
+
+/// Tools of which a project uses one.
+const ALTERNATIVES: [&str; 14] = [
+    "npm yarn pnpm bun",
+    "pip poetry uv pipenv conda pdm",
+    "postgres mysql mariadb sqlite mongodb dynamodb",
+    "react vue svelte angular",
+    "jest vitest mocha",
+    "pytest unittest",
+    "django flask fastapi",
+    "webpack vite esbuild rollup parcel",
+    "typescript javascript",
+    "tabs spaces",
+    "camelcase snake_case pascalcase kebab-case",
+    "docker podman",
+    "black ruff yapf",
+    "maven gradle",
+];
+
+/// Words of which a statement about one says nothing about another.
+const QUALIFIERS: [&str; 8] = [
+    "staging production development test local",
+    "frontend backend",
+    "client server",
+    "minimum maximum",
+    "read write",
+    "before after",
+    "start end",
+    "function method class variable attribute argument constant module",
+];
+
+/// The first word of each stands for the others.
+const SYNONYMS: [&str; 12] = [
+    "postgres postgresql",
+    "database db",
+    "production prod",
+    "development dev",
+    "minimum min",
+    "maximum max",
+    "start begin prefix prepend",
+    "end suffix append",
+    "argument parameter arg param",
+    "attribute field property",
+    "repository repo",
+    "configuration config",
+];
+
+/// Words that frame a statement and do not belong to its subject.
+const FILLER: &str = "always never use want like make sure remember forward go going new convention \
+    rule important need ensure follow today instead actually future team project code default \
+    prefer switch change update move migrate set name avoid stop longer anymore ever every time \
+    keep main primary primarily correction wrong decide decision choose chose let please really \
+    first second third next finally additionally last lastly one thing well okay ok replace stick \
+    consistently specific character string letter";
+
+/// Verbs of which both "do X" and "do Y" can hold.
+const ADDITIVE: &str = "add import include install run check ignore support allow mention call \
+    read test enable disable skip expose also";
+
+/// Verbs that lead up to a value. What stands before them is the subject.
+const LINKING: &str = "is are was be use prefer switch move migrate run listen live expire take \
+    start end set change stay go chose choose deploy store keep last work need require has have \
+    limit target stick indent name put write follow ship cost default";
+
+pattern!(
+    REASON = r"(?i)(?:[,;(]| -|—)? *\b(?:because|since|so that|for example|for instance|such as|e\.g\.|even if|which|to (?:ensure|keep|help|avoid|maintain|make|improve|indicate))(?:\b| ).*"
+);
+pattern!(
+    CONTRAST = r"(?i)(?:\b(?:instead of|rather than)|(?:,| and| but) (?:not|never)",
+    r"|\b(?:switch|mov|migrat|chang|upgrad|renam)[a-z]*\b[^,;]*?\bfrom|\breplac[a-z]+",
+    r"|\bprefer[a-z]* [^,;]+? over|\b(?:is|are|s|use|using) [^ ]+ not) ",
+    r"(?P<rejected>.+?)(?:$|[,;]|\.(?: |$)| (?:to|with|for|in|on|when|as|from|anymore)\b)",
+);
+pattern!(
+    CORRECTS = r"(?i)^(?:no|nope|actually|correction|wrong|update|sorry)\b[,.:! ]|\b(?:no longer|any ?more|(?:is|are|we|s|re) now|now (?:use|run|live|on)|changed to|moved to|switch(?:ed|ing)? to|instead)\b"
+);
+pattern!(
+    NEGATED = r"(?i)\b(?:never|not|cannot|dont|no longer|no more|avoid|stop|refrain)\b|n['’]t\b|^no [a-z]"
+);
+pattern!(
+    FIGURE_OF_SPEECH = r"(?i)\b(?:start|begin)(?P<verb> [a-z]+ing)\b|\b(?:do not|don['’]t|never) forget\b|^no[,.:!]"
+);
+pattern!(TOKEN = r#"(?:^|[\s(])['"`‘“](?P<quoted>[^'"`’”\n]{1,60})['"`’”]|[\w@/~][\w@./:~+#'’-]*"#);
+pattern!(
+    DIRECTIVE = r"(?i)\b(?:always|never|must|should|us(?:e|es|ing)|prefer|switch\w*|avoid|stop|don['’]?t|do not|from now on|go with|stick)\b"
+);
+pattern!(ABSOLUTE = r"(?i)\b(?:always|only|from now on|going forward)\b");
+
+/// Whether a text says how to work, as against how things are.
+pub fn is_directive(text: &str) -> bool {
+    DIRECTIVE.is_match(super::head(text, MAX_CLAIM_BYTES))
+}
+
+/// Whether a sentence says that something earlier was wrong. Quicker than reading its claim.
+pub fn may_correct(sentence: &str) -> bool {
+    CORRECTS.is_match(sentence) || CONTRAST.is_match(sentence)
+}
+
+/// A text's numbers, names, paths and identifiers, in order and in lower case.
+pub fn particulars(text: &str) -> Vec<String> {
+    let particular = |(position, found): (usize, regex::Captures)| {
+        let (token, lower, quoted) = token_of(&found);
+        shape(token, &lower, quoted, position).map(|_| lower)
+    };
+    TOKEN.captures_iter(text).enumerate().filter_map(particular).collect()
+}
+
+/// Whether two texts agree in every number, name, path, identifier and negation, in order.
+pub fn have_same_particulars(a: &str, b: &str) -> bool {
+    NEGATED.find_iter(a).count() == NEGATED.find_iter(b).count() && particulars(a) == particulars(b)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Compatible,
+    /// They may disagree. Both stay, and are shown together.
+    Conflicts,
+    Replaces,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Shape {
+    Number,
+    /// `_x` or `x_`.
+    Affix,
+    /// A path, an identifier or anything in quotes.
+    Code,
+    Name,
+    /// With its position in [`ALTERNATIVES`].
+    Alternative(usize),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Claim {
+    /// In the order of the text.
+    subject: Vec<String>,
+    values: BTreeSet<(Shape, String)>,
+    rejected: BTreeSet<String>,
+    negated: bool,
+    additive: bool,
+    directive: bool,
+    absolute: bool,
+    /// Whether it says itself that something earlier was wrong.
+    pub corrects: bool,
+}
+
+/// How two subjects relate.
+#[derive(Clone, Copy, PartialEq)]
+enum Subjects {
+    Same,
+    /// One says this many words more than the other, which is not empty.
+    Nested(usize),
+    /// At least one names no subject.
+    Unnamed,
+    /// They share words, and each has words of its own.
+    Overlapping,
+    Apart,
+    /// They are about different things of one sort: "orders port" and "billing port".
+    Distinct,
+}
+
+impl Claim {
+    pub fn of(text: &str) -> Option<Self> {
+        if text.len() > MAX_CLAIM_BYTES {
+            return None;
+        }
+        let mut claim = Self { corrects: CORRECTS.is_match(text), ..Self::default() };
+        (claim.directive, claim.absolute) = (is_directive(text), ABSOLUTE.is_match(text));
+        let stated = REASON
+            .find(text)
+            .filter(|reason| reason.start() > 0)
+            .map_or(text, |r| &text[..r.start()]);
+        let mut asserted = FIGURE_OF_SPEECH.replace_all(stated, "$verb").into_owned();
+        if let Some(rejected) =
+            CONTRAST.captures(&asserted).and_then(|found| found.name("rejected"))
+        {
+            let mut other = Self::default();
+            other.read(&format!("use {}", rejected.as_str()));
+            claim.rejected = match other.values.is_empty() {
+                true => other.subject.into_iter().collect(),
+                false => other.values.into_iter().map(|(_, value)| value).collect(),
+            };
+            claim.corrects = true;
+            let before = asserted[..rejected.start()].trim_end();
+            let before = before.trim_end_matches(" not").trim_end_matches(" never");
+            asserted = format!(
+                "{} {}",
+                before.trim_end_matches(" rather than"),
+                &asserted[rejected.end()..]
+            );
+        }
+        claim.negated = NEGATED.is_match(&asserted);
+        claim.read(&asserted);
+        Some(claim)
+    }
+
+    fn read(&mut self, text: &str) {
+        let mut linked = false;
+        for (position, found) in TOKEN.captures_iter(text).enumerate() {
+            let (token, lower, quoted) = token_of(&found);
+            let is_copula = listed("is are", &lower) || lower.ends_with("'s");
+            if is_copula && !self.directive {
+                // All before "is" is the subject, however it looks: "worker 3 is on port 80".
+                self.subject
+                    .extend(std::mem::take(&mut self.values).into_iter().map(|(_, value)| value));
+            }
+            match shape(token, &lower, quoted, position) {
+                Some(shape)
+                    if linked || !matches!(shape, Shape::Number | Shape::Name | Shape::Code) =>
+                {
+                    self.values.insert((shape, lower));
+                }
+                Some(_) => self.subject.push(lower),
+                None => {
+                    let is = |list: &str| list.split(' ').any(|word| stem(word) == stem(&lower));
+                    self.additive |= is(ADDITIVE) && (lower == "also" || self.subject.is_empty());
+                    linked |= is_copula || is(LINKING);
+                    if listed("before after", &lower) {
+                        self.subject.push(lower);
+                    } else if !is(FILLER) {
+                        self.subject.extend(words(&lower));
+                    }
+                }
+            }
+        }
+    }
+
+    /// What it says not to use or believe.
+    pub fn rejected_words(&self) -> BTreeSet<String> {
+        let negated = self.values.iter().filter(|_| self.negated).map(|(_, value)| value);
+        self.rejected.iter().chain(negated).cloned().collect()
+    }
+
+    /// Words by which to find the statements that this one could contradict.
+    pub fn search_words(&self) -> String {
+        let mut words: Vec<&str> =
+            self.subject.iter().chain(&self.rejected).map(String::as_str).collect();
+        for (shape, value) in &self.values {
+            words.push(if let Shape::Alternative(group) = shape {
+                ALTERNATIVES[*group]
+            } else {
+                value
+            });
+        }
+        let synonyms =
+            SYNONYMS.iter().filter(|all| all.split(' ').any(|word| words.contains(&&*stem(word))));
+        synonyms.copied().chain(words.iter().copied()).collect::<Vec<_>>().join(" ")
+    }
+
+    /// What this claim means for an `earlier` one.
+    pub fn against(&self, earlier: &Self) -> Verdict {
+        let subjects = self.subjects(earlier);
+        if subjects == Subjects::Distinct {
+            Verdict::Compatible
+        } else if self.rejects(earlier) {
+            self.after_rejecting(earlier, subjects)
+        } else if self.negated != earlier.negated {
+            self.after_negating(earlier)
+        } else if self.negated || self.additive || earlier.additive {
+            Verdict::Compatible
+        } else {
+            self.after_other_value(earlier, subjects)
+        }
+    }
+
+    fn rejects(&self, earlier: &Self) -> bool {
+        let asserted = earlier.asserted();
+        let is_value = |word: &String| earlier.values.iter().any(|(_, value)| value == word);
+        let names_it = self.rejected.iter().any(is_value)
+            || !self.rejected.is_empty()
+                && self.rejected.iter().all(|word| asserted.contains(word.as_str()));
+        let agrees = !self.values.is_empty() && self.values.is_subset(&earlier.values);
+        names_it && !agrees && !earlier.negated
+    }
+
+    /// "6543, not 5432" against a statement that says 5432.
+    fn after_rejecting(&self, earlier: &Self, subjects: Subjects) -> Verdict {
+        let is_choice =
+            earlier.directive || earlier.values.iter().any(|(_, v)| self.rejected.contains(v));
+        match subjects {
+            _ if !self.qualifiers().is_subset(&earlier.qualifiers()) && self.directive => {
+                Verdict::Conflicts
+            }
+            Subjects::Same | Subjects::Nested(_) | Subjects::Overlapping => Verdict::Replaces,
+            Subjects::Unnamed if is_choice => Verdict::Replaces,
+            Subjects::Apart if is_choice && self.directive => Verdict::Conflicts,
+            _ => Verdict::Compatible,
+        }
+    }
+
+    /// "Never X" against "always X".
+    fn after_negating(&self, earlier: &Self) -> Verdict {
+        let (now, then) = (self.asserted(), earlier.asserted());
+        let same_mood = self.directive == earlier.directive;
+        if now.is_empty() || then.is_empty() {
+            Verdict::Compatible
+        } else if now == then || now.is_subset(&then) && same_mood && then.len() - now.len() <= 3 {
+            Verdict::Replaces
+        } else if then.is_subset(&now) && same_mood && now.len() - then.len() <= 3 {
+            // It may be an exception: "never deploy on Fridays".
+            if self.corrects { Verdict::Replaces } else { Verdict::Conflicts }
+        } else {
+            Verdict::Compatible
+        }
+    }
+
+    /// "The port is 6543" against "the port is 5432".
+    fn after_other_value(&self, earlier: &Self, subjects: Subjects) -> Verdict {
+        let of_shape = |claim: &Self, shape| -> BTreeSet<String> {
+            claim
+                .values
+                .iter()
+                .filter(|(s, _)| *s == shape)
+                .map(|(_, value)| value.clone())
+                .collect()
+        };
+        let differs = |shape: &Shape| {
+            let (now, then) = (of_shape(self, *shape), of_shape(earlier, *shape));
+            !now.is_subset(&then) && !then.is_subset(&now)
+        };
+        let changed: BTreeSet<Shape> =
+            self.values.iter().map(|(shape, _)| *shape).filter(differs).collect();
+        let Some(&shape) = changed.first() else { return Verdict::Compatible };
+        let qualified_alike = self.qualifiers() == earlier.qualifiers();
+        if changed.contains(&Shape::Affix) && qualified_alike && self.qualifiers().len() > 1 {
+            return Verdict::Replaces;
+        }
+        if changed.len() > 1
+            || of_shape(self, shape).difference(&of_shape(earlier, shape)).count() > 1
+        {
+            return Verdict::Compatible;
+        }
+        let unsure = if self.corrects { Verdict::Replaces } else { Verdict::Conflicts };
+        let are_alternatives = matches!(shape, Shape::Alternative(_));
+        let shared = self.subject.iter().filter(|word| earlier.subject.contains(word)).count();
+        match subjects {
+            Subjects::Same => Verdict::Replaces,
+            Subjects::Nested(1) if qualified_alike && shared > 1 => Verdict::Replaces,
+            Subjects::Nested(_) => unsure,
+            Subjects::Overlapping if shared > 1 || are_alternatives => unsure,
+            Subjects::Unnamed if are_alternatives && !qualified_alike => Verdict::Conflicts,
+            Subjects::Unnamed if are_alternatives && self.absolute => Verdict::Replaces,
+            Subjects::Unnamed if are_alternatives => unsure,
+            _ => Verdict::Compatible,
+        }
+    }
+
+    fn asserted(&self) -> BTreeSet<&str> {
+        self.subject
+            .iter()
+            .chain(self.values.iter().map(|(_, value)| value))
+            .map(String::as_str)
+            .collect()
+    }
+
+    /// Each with its position in [`QUALIFIERS`].
+    fn qualifiers(&self) -> BTreeSet<(usize, &'static str)> {
+        let all = QUALIFIERS
+            .iter()
+            .enumerate()
+            .flat_map(|(sort, all)| all.split(' ').map(move |one| (sort, one)));
+        all.filter(|(_, one)| self.subject.iter().any(|word| *word == stem(one))).collect()
+    }
+
+    fn subjects(&self, other: &Self) -> Subjects {
+        let (mine, theirs) = (self.qualifiers(), other.qualifiers());
+        let sorts =
+            |all: &BTreeSet<(usize, &str)>| all.iter().map(|(sort, _)| *sort).collect::<Vec<_>>();
+        let clashes = |(sort, _): &(usize, &str)| {
+            sorts(&mine).contains(sort) && sorts(&theirs).contains(sort)
+        };
+        if mine.symmetric_difference(&theirs).any(clashes) || self.modifies_differently(other) {
+            return Subjects::Distinct;
+        }
+        let [mine, theirs] = [self, other].map(|claim| {
+            let rejected = |word: &&String| self.rejected.contains(*word);
+            claim.subject.iter().filter(|word| !rejected(word)).collect::<BTreeSet<_>>()
+        });
+        match (mine.difference(&theirs).count(), theirs.difference(&mine).count()) {
+            _ if mine.is_empty() || theirs.is_empty() => Subjects::Unnamed,
+            (0, 0) => Subjects::Same,
+            (0, more) | (more, 0) => Subjects::Nested(more),
+            _ if mine.is_disjoint(&theirs) => Subjects::Apart,
+            _ => Subjects::Overlapping,
+        }
+    }
+
+    /// Whether each puts a word of its own right before the same word, in a plain fact.
+    fn modifies_differently(&self, other: &Self) -> bool {
+        let modified = |claim: &Self, other: &Self| -> BTreeSet<String> {
+            let is_own =
+                |word: &String| !other.subject.contains(word) && !other.rejected.contains(word);
+            claim
+                .subject
+                .windows(2)
+                .filter(|pair| is_own(&pair[0]))
+                .map(|pair| pair[1].clone())
+                .collect()
+        };
+        let is_affix_rule = self.values.iter().any(|(shape, _)| *shape == Shape::Affix);
+        !is_affix_rule && !modified(self, other).is_disjoint(&modified(other, self))
+    }
+}
+
+/// A token as written, in its one spelling, and whether it stood in quotes.
+fn token_of<'a>(found: &regex::Captures<'a>) -> (&'a str, String, bool) {
+    let quoted = found.name("quoted");
+    let token = quoted.unwrap_or(found.get_match()).as_str().trim_end_matches(['.', ',', ':']);
+    (token, canonical(token.to_lowercase()), quoted.is_some())
+}
+
+fn canonical(word: String) -> String {
+    const NUMBERS: &str = "two three four five six seven eight nine ten";
+    if let Some(position) = NUMBERS.split(' ').position(|number| number == word) {
+        return (position + 2).to_string();
+    }
+    let stemmed = stem(&word);
+    let synonyms = SYNONYMS.iter().find(|all| all.split(' ').any(|one| stem(one) == stemmed));
+    match synonyms.and_then(|all| all.split(' ').next()) {
+        Some(first) => first.to_owned(),
+        None if word == "twice" => "2".to_owned(),
+        None => word,
+    }
+}
+
+/// The sort of value that a token is, if it is no plain word.
+fn shape(token: &str, lower: &str, quoted: bool, position: usize) -> Option<Shape> {
+    if let Some(group) = ALTERNATIVES.iter().position(|all| listed(all, lower)) {
+        Some(Shape::Alternative(group))
+    } else if lower.starts_with('_') != lower.ends_with('_') {
+        Some(Shape::Affix)
+    } else if lower.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit()) {
+        Some(Shape::Number)
+    } else if quoted
+        || token.contains(['_', '/', '.', '@'])
+        || token.contains(|c: char| c.is_ascii_digit())
+    {
+        Some(Shape::Code)
+    } else {
+        let is_pronoun = token == "I" || token.starts_with("I'") || token.starts_with("I’");
+        let is_plain = is_pronoun || listed(FILLER, lower) || is_stop_word(lower);
+        let is_capitalised = position > 0 && token.starts_with(char::is_uppercase) && !is_plain;
+        // "US" is a name; "NOT" and "ALWAYS" are emphasis.
+        let is_acronym = token.len() > 1 && token.chars().all(char::is_uppercase) && (!is_plain || token == "US");
+        (is_capitalised || is_acronym).then_some(Shape::Name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn assert_all(expected: Verdict, pairs: &[(&str, &str)]) {
+        let verdict = |(earlier, later): &&(&str, &str)| {
+            Claim::of(later).unwrap().against(&Claim::of(earlier).unwrap())
+        };
+        let wrong: Vec<_> = pairs
+            .iter()
+            .map(|pair| (pair, verdict(&pair)))
+            .filter(|(_, v)| *v != expected)
+            .collect();
+        assert!(wrong.is_empty(), "{wrong:#?}");
+    }
+
+    #[test]
+    fn a_later_statement_replaces_the_one_it_corrects() {
+        assert_all(
+            Verdict::Replaces,
+            &[
+                ("The staging database port is 5432.", "No, the staging port is 6543, not 5432."),
+                ("The staging database listens on 5432.", "No, the staging port is 6543, not 5432"),
+                ("The staging port is 5432.", "The staging port is 6543."),
+                ("Always use yarn.", "switch from yarn to pnpm"),
+                ("We use yarn for package management.", "Let's use pnpm instead of yarn."),
+                ("Always use yarn.", "Always use pnpm."),
+                ("We use Postgres.", "No, we use MySQL."),
+                ("We use PostgreSQL for the database.", "Actually we use MySQL, not Postgres."),
+                ("Use Slack for team chat.", "Use Discord for team chat from now on."),
+                ("Always use a linter.", "Never use a linter."),
+                ("Use moment for dates.", "Replace moment with date-fns."),
+                ("Indent with tabs.", "I prefer spaces over tabs."),
+                (
+                    "Deploy from the main branch.",
+                    "Deploy from the release branch, not the main branch.",
+                ),
+                ("Start method names with 'a_'.", "From now on, prefix your methods with 'x_'."),
+                ("Run migrations on deploy.", "Don't run migrations on deploy anymore."),
+            ],
+        );
+    }
+
+    #[test]
+    fn statements_about_different_things_both_stand() {
+        assert_all(
+            Verdict::Compatible,
+            &[
+                ("The production port is 5432.", "No, the staging port is 6543, not 5432."),
+                ("The orders service port is 8001.", "The billing service port is 8002."),
+                ("EU orders ship within 3 days.", "US orders ship within 9 days."),
+                (
+                    "Orders from the EU ship within 3 days.",
+                    "Orders from the US ship within 9 days.",
+                ),
+                ("Worker 1 is on port 8001.", "Worker 2 is on port 8002."),
+                ("The Redis port is 6379.", "The Postgres port is 5432."),
+                ("Use Redis for caching.", "Use Postgres for orders."),
+                ("We use Redis.", "We use Sentry."),
+                ("Never use eval.", "Never use exec."),
+                ("Always import the 'gzip' module.", "Always import the 'os' module."),
+                ("Start method names with 'a_'.", "End method names with '_b'."),
+                ("End function names with '_a'.", "End function argument names with '_b'."),
+                ("Always use pnpm, never yarn.", "Switch from yarn to pnpm."),
+                ("Docker builds fail on ARM laptops.", "Never use Docker."),
+                ("Run the linter before committing.", "Never run the linter after committing."),
+            ],
+        );
+    }
+
+    #[test]
+    fn unsure_cases_are_conflicts() {
+        assert_all(
+            Verdict::Conflicts,
+            &[
+                ("We use Postgres.", "We use SQLite."),
+                ("We use Postgres.", "Use SQLite instead of Postgres for the tests."),
+                ("Always run migrations.", "Never run migrations on Fridays."),
+                ("The timeout is 30 seconds.", "The payment gateway timeout is 5 seconds."),
+            ],
+        );
+    }
+}

@@ -1,0 +1,283 @@
+//! `aelf setup` and `aelf unsetup`. They ask nothing.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use aelf_hook_client::Home;
+use aelf_hook_client::home::{beside_this_executable, path_variable};
+use aelf_hook_client::platform::{create_private_dir, is_executable, open_private};
+use aelf_hookd::config::Config;
+use aelf_hookd::ops::{Check, Request, Wired, show_checks};
+use aelf_installer::download::{self, MODEL, TOKENIZER};
+use aelf_installer::settings::{Edit, SettingsFile};
+use aelf_installer::wiring::{EVENTS, PROMPT_HOOK, Wiring};
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+
+use crate::client::{self, Output};
+use crate::{daemon, wiring};
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Reach {
+    User,
+    Project,
+}
+
+/// Which settings file, for both commands.
+#[derive(clap::Args)]
+struct Target {
+    /// For all your projects, or for one in its .claude/settings.json
+    #[arg(long, value_enum, default_value = "user")]
+    scope: Reach,
+    /// The project, for --scope project [default: the current folder]
+    #[arg(long, value_name = "DIR")]
+    project_root: Option<PathBuf>,
+    /// Edit this settings file instead
+    #[arg(long, value_name = "FILE")]
+    settings_path: Option<PathBuf>,
+    /// The prompt hook's executable [default: the aelf-hook beside aelf]
+    #[arg(long, value_name = "PATH")]
+    command: Option<String>,
+    /// Print the settings as they would be, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Target {
+    fn project(&self) -> Result<Option<PathBuf>> {
+        let is_one = self.scope == Reach::Project || self.project_root.is_some();
+        let root = self.project_root.as_deref().unwrap_or(Path::new("."));
+        is_one
+            .then(|| {
+                root.canonicalize()
+                    .with_context(|| format!("there is no folder {}", root.display()))
+            })
+            .transpose()
+    }
+
+    fn settings(&self) -> Result<SettingsFile> {
+        let path = match (&self.settings_path, self.project()?) {
+            (Some(path), _) => std::path::absolute(path)?,
+            (None, Some(root)) => root.join(".claude/settings.json"),
+            (None, None) => wiring::claude_dir()?.join("settings.json"),
+        };
+        SettingsFile::read(&path, &wiring::backups_dir()?)
+    }
+
+    fn tell_sidecar(&self, home: &Home, is_wired: bool, learn_the_past: bool) -> Result<Value> {
+        let wired = Wired {
+            transcripts: wiring::claude_dir()?.join("projects"),
+            only: self.project()?,
+            is_wired,
+            learn_the_past,
+        };
+        Ok(serde_json::from_str(
+            &client::invoke(home, &client::here(Request::Wired(wired), true))?.text,
+        )?)
+    }
+}
+
+/// Wire aelf into Claude Code, and fetch the model
+///
+/// Only aelf's own hooks are touched, and running it again changes nothing.
+#[derive(clap::Args)]
+pub struct Setup {
+    #[command(flatten)]
+    target: Target,
+    /// Seconds after which Claude Code gives up on a hook; aelf's own budget is far shorter
+    #[arg(long, default_value_t = 5, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
+    timeout: u32,
+    /// What Claude Code shows while the prompt hook runs
+    #[arg(long, value_name = "TEXT")]
+    status_message: Option<String>,
+    /// Do not learn from past transcripts
+    #[arg(long)]
+    no_learn: bool,
+}
+
+impl Setup {
+    pub fn run(self, home: &Home, json: bool) -> Result<Output> {
+        let (settings, wiring) = (self.target.settings()?, self.wiring(home)?);
+        let edit = settings.with_hooks(&wiring)?;
+        if self.target.dry_run {
+            return Ok(preview(&settings, &edit, json));
+        }
+        create_private_dir(&home.dir)
+            .with_context(|| format!("cannot create {}", home.dir.display()))?;
+        if !home.config().exists() {
+            open_private(&home.config())?.write_all(Config::template().as_bytes())?;
+        }
+        let download = fetch_model(home);
+        // The sidecar comes first: if it cannot run, the settings stay as they are.
+        let ready = self.target.tell_sidecar(home, true, !self.no_learn)?;
+        create_private_dir(&wiring::backups_dir()?)?;
+        settings.apply(&edit)?;
+
+        let changed = if settings.is_changed_by(&edit) { "wired" } else { "already wired" };
+        let mut checks =
+            vec![Check::passed("settings", format!("{changed} in {}", settings.path.display()))];
+        if settings.value()?["disableAllHooks"] == true {
+            checks.push(Check::failed(
+                "settings",
+                "`disableAllHooks` turns all hooks off",
+                "Remove it from that file.",
+            ));
+        }
+        checks.push(match fire(&wiring, home) {
+            Ok(()) => Check::passed("hook", "fired once, and the sidecar answered"),
+            Err(cause) => Check::failed("hook", format!("{cause:#}"), "`aelf health` tells more."),
+        });
+        let is_well = checks.iter().all(|check| check.ok);
+        checks.push(match (ready["model_problem"].as_str(), download) {
+            (None, _) => Check::passed("recall", "by keyword and by meaning"),
+            (Some(problem), download) => {
+                let cause = download.err().map_or(problem.to_owned(), |cause| format!("{cause:#}"));
+                Check::failed(
+                    "recall",
+                    format!("by keyword only: {cause}"),
+                    "aelf works meanwhile. Run `aelf setup` again to retry.",
+                )
+            }
+        });
+        checks.push(Check::passed(
+            "learning",
+            match self.no_learn {
+                true => "from now on; `aelf backfill` adds past conversations",
+                false => {
+                    "from past conversations too, in the background; `aelf backfill` shows how far"
+                }
+            },
+        ));
+        let text = match json {
+            true => format!("{}\n", json!({"ok": is_well, "checks": checks})),
+            false => {
+                show_checks(&checks)
+                    + "\nNew Claude Code conversations have a memory now. `aelf log` shows what it learns.\n"
+            }
+        };
+        Ok(Output { text, is_well })
+    }
+
+    fn wiring(&self, home: &Home) -> Result<Wiring> {
+        let executables = beside_this_executable("")?.components().collect();
+        // Claude Code may be started without the variables that chose these folders.
+        let folders = [
+            ("--home", "AELF_HOME", "XDG_DATA_HOME", &home.dir),
+            ("--cache", "AELF_CACHE", "XDG_CACHE_HOME", &home.cache),
+        ];
+        let chosen = folders
+            .into_iter()
+            .filter(|(_, own, base, _)| path_variable(own).or(path_variable(base)).is_some());
+        let args = chosen
+            .flat_map(|(flag, .., folder)| [flag.to_owned(), folder.to_string_lossy().into_owned()])
+            .collect();
+        // The bare name is aelfrice's default, and means the usual one.
+        let command = self.target.command.clone().filter(|command| command != PROMPT_HOOK);
+        let wiring = Wiring {
+            executables,
+            command,
+            args,
+            timeout_seconds: self.timeout,
+            status_message: self.status_message.clone(),
+        };
+        for command in EVENTS.map(|(_, executable)| wiring.command_for(executable)) {
+            let is_usable = Path::new(&command).is_absolute() && is_executable(Path::new(&command));
+            ensure!(
+                is_usable,
+                "{command} is not the full path of an executable. Nothing was changed"
+            );
+        }
+        Ok(wiring)
+    }
+}
+
+fn fetch_model(home: &Home) -> Result<()> {
+    if !home.model().exists() {
+        eprintln!(
+            "Fetching the model (23 MB) and ONNX Runtime (17 MB) into {}",
+            home.cache.display()
+        );
+    }
+    download::fetch_model_file(&MODEL, &home.model())?;
+    download::fetch_model_file(&TOKENIZER, &home.tokenizer())?;
+    if home.runtime() == home.downloaded_runtime() {
+        download::fetch_runtime(&home.downloaded_runtime())?;
+    }
+    Ok(())
+}
+
+/// Runs the prompt hook as Claude Code will, with an event that only asks for an answer.
+fn fire(wiring: &Wiring, home: &Home) -> Result<()> {
+    let mut hook = Command::new(wiring.command_for(PROMPT_HOOK))
+        .args(&wiring.args)
+        .env("AELF_HOOK_BUDGET_MS", "5000")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()?;
+    hook.stdin.take().context("no pipe")?.write_all(br#"{"hook_event_name":"AelfPing"}"#)?;
+    let answer: Value = serde_json::from_slice(&hook.wait_with_output()?.stdout)
+        .context("the hook gave no answer")?;
+    ensure!(
+        answer["home"] == json!(home.dir.canonicalize()?),
+        "the hook uses another AELF_HOME: {}",
+        answer["home"]
+    );
+    Ok(())
+}
+
+fn preview(settings: &SettingsFile, edit: &Edit, json: bool) -> Output {
+    let changes = settings.is_changed_by(edit);
+    if json {
+        return Output::text(format!(
+            "{}\n",
+            json!({"path": settings.path, "changes": changes, "settings": edit.text()})
+        ));
+    }
+    eprintln!(
+        "{} would {}",
+        settings.path.display(),
+        if changes { "become:" } else { "stay as it is:" }
+    );
+    Output::text(edit.text().to_owned())
+}
+
+/// Take aelf's hooks out of Claude Code's settings
+///
+/// Your memories stay where they are.
+#[derive(clap::Args)]
+pub struct Unsetup {
+    #[command(flatten)]
+    target: Target,
+}
+
+impl Unsetup {
+    pub fn run(self, home: &Home, json: bool) -> Result<Output> {
+        let settings = self.target.settings()?;
+        let edit = settings.without_hooks(self.target.command.as_deref())?;
+        if self.target.dry_run {
+            return Ok(preview(&settings, &edit, json));
+        }
+        settings.apply(&edit)?;
+        settings.discard_backup();
+        let _ = fs::remove_dir(wiring::backups_dir()?);
+        if home.store().exists() {
+            // The hooks are gone whatever becomes of this, and a broken sidecar must not keep them in.
+            if let Err(cause) =
+                self.target.tell_sidecar(home, false, false).and_then(|_| daemon::stop(home))
+            {
+                eprintln!("The sidecar could not be told: {cause:#}");
+            }
+        }
+        let (changed, path) = (settings.is_changed_by(&edit), settings.path.display());
+        Ok(Output::text(match (json, changed) {
+            (true, _) => format!("{}\n", json!({"path": settings.path, "changed": changed})),
+            (_, true) => format!(
+                "aelf's hooks are out of {path}. Your memories are still in {}.\n",
+                home.dir.display()
+            ),
+            (_, false) => format!("{path} has no aelf hooks.\n"),
+        }))
+    }
+}

@@ -1,0 +1,88 @@
+//! Where Claude Code's settings are, and whether aelf's hooks in them would run.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use aelf_hook_client::home::path_variable;
+use aelf_hook_client::platform::is_executable;
+use aelf_hookd::ops::Check;
+use aelf_installer::settings::SettingsFile;
+use aelf_installer::wiring::{EVENTS, Wiring};
+use anyhow::{Context, Result};
+
+const SETUP_AGAIN: &str = "Run `aelf setup`.";
+
+pub fn claude_dir() -> Result<PathBuf> {
+    let in_home = || env::home_dir().map(|home| home.join(".claude"));
+    let dir = path_variable("CLAUDE_CONFIG_DIR")
+        .or_else(in_home)
+        .context("neither CLAUDE_CONFIG_DIR nor HOME is set")?;
+    Ok(std::path::absolute(dir)?)
+}
+
+pub fn backups_dir() -> Result<PathBuf> {
+    Ok(claude_dir()?.join("aelf-backups"))
+}
+
+/// The settings files that apply in the current folder, the user's first.
+pub fn candidates() -> Result<Vec<PathBuf>> {
+    let (cwd, mut files) = (env::current_dir()?, vec![claude_dir()?.join("settings.json")]);
+    let projects = cwd.ancestors().take_while(|dir| Some(*dir) != env::home_dir().as_deref());
+    let root = projects.into_iter().find(|dir| dir.join(".git").exists()).unwrap_or(&cwd);
+    files.extend(
+        ["settings.json", "settings.local.json"].map(|name| root.join(".claude").join(name)),
+    );
+    Ok(files)
+}
+
+/// Checks the first of `files` that has aelf's hooks.
+pub fn check(files: &[PathBuf]) -> Vec<Check> {
+    for path in files {
+        let settings = match SettingsFile::read(path, Path::new("")).and_then(|file| file.value()) {
+            Ok(settings) => settings,
+            Err(cause) => {
+                return vec![Check::failed("wiring", format!("{cause:#}"), "Mend the file.")];
+            }
+        };
+        let commands = Wiring::commands_in(&settings, None);
+        if commands.is_empty() {
+            continue;
+        }
+        let unwired: Vec<&str> = EVENTS
+            .iter()
+            .map(|(event, _)| *event)
+            .filter(|event| commands.iter().all(|(wired, _)| wired != event))
+            .collect();
+        let wiring = match unwired.as_slice() {
+            _ if settings["disableAllHooks"] == true => Check::failed(
+                "wiring",
+                format!("{} turns all hooks off", path.display()),
+                "Remove `disableAllHooks`.",
+            ),
+            [] => Check::passed("wiring", path.display().to_string()),
+            unwired => Check::failed(
+                "wiring",
+                format!("{} has no aelf hook for {}", path.display(), unwired.join(", ")),
+                SETUP_AGAIN,
+            ),
+        };
+        let is_there = |command: &Path| command.is_relative() || is_executable(command);
+        let executables = match commands
+            .iter()
+            .map(|(_, command)| Path::new(command))
+            .find(|command| !is_there(command))
+        {
+            Some(gone) => Check::failed(
+                "executables",
+                format!("{} is wired, but is not there", gone.display()),
+                SETUP_AGAIN,
+            ),
+            None => Check::passed(
+                "executables",
+                Path::new(&commands[0].1).parent().unwrap_or(path).display().to_string(),
+            ),
+        };
+        return vec![wiring, executables];
+    }
+    vec![Check::failed("wiring", format!("{} has no aelf hooks", files[0].display()), SETUP_AGAIN)]
+}
