@@ -81,7 +81,8 @@ impl Operation for Search {
             found.push(Found {
                 project: project.map(|one| one.name.clone()),
                 memory: hit.memory,
-                score: hit.score, signals: hit.signals,
+                score: hit.score,
+                signals: hit.signals,
                 search_id: log.id,
             });
         }

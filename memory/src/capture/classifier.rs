@@ -8,11 +8,16 @@ use regex::RegexSet;
 use serde::{Deserialize, Serialize};
 
 use crate::embed::{Model, Urgency, Vector};
+use crate::pattern;
 use crate::record::Kind;
 use crate::text::claim::{is_directive, particulars};
 
 /// The log odds from which a sentence is kept. A wrong rule costs more than a missed one.
 const THRESHOLD: f32 = 0.6;
+
+pattern!(
+    FILLER_OPENING = r"^(?:(?:ok(?:ay)?|so|and|but|also|oh|btw|hmm|well|thanks|now|one (?:more )?thing)\b[,:!]? +)+"
+);
 
 macro_rules! cues {
     ($($name:ident = $pattern:expr,)+) => {
@@ -25,28 +30,32 @@ macro_rules! cues {
 
 // Those up to `Fact` speak for keeping a sentence; the rest only weigh in.
 cues! {
-    Standing = r"\b(from now on|from here on|going forward|moving forward|in (the )?future|henceforth|next time|(every|each) time you|whenever you|by default|as a rule|in general|ever again|from today)\b",
-    Absolute = r"(^|[,:;-] |\b(and|but|please|pls|just|to|so|we|should|must|i) )(always|never)\b",
-    Preference = r"\b(prefer(s|red|ence)?|i('d| would) rather|i (really )?(like|love|hate|dislike|don'?t (like|want)|can'?t stand)|favou?r)\b",
-    Decided = r"\b(decided|decision|agreed|settled on|chose|go(ing)? with|stick(ing)? (with|to)|standardi[sz]\w+|adopt\w*|let'?s (use|keep|switch|move|migrate|drop)|we('ll| will| are|'re)( be| going to| gonna)? (us|keep|mov|switch|drop|stay)\w*)\b",
-    Contrast = r"\b(instead|rather than|(switch|migrat|mov)\w* (\w+ ){0,3}(to|from|off|away)|replac\w+ .* with|swap\w* .* (for|with))\b|, not \w|\buse [^ ]+ (not|over) ",
-    Obligation = r"\b(must|should(n'?t)?|ha(ve|s) to|needs? to be|required?|mandatory|forbidden|not allowed|banned|off limits)\b",
-    Prohibition = r"(^|[,:;-] |\b(and|but|please|pls|just|to|we) )(don'?t|do not|stop|avoid|no more|quit)\b|^no \w+ (in|on|for|without|unless)\b",
-    Convention = r"\b(conventions?|policy|rules?|standard|style guide|house style|we (only |all |now |primarily )?(use|run|keep|deploy|write|follow|target|support|store|name|do)|(this|our|the) (project|repo|team|codebase) (uses|is|runs|targets|follows|requires))\b",
-    Wish = r"\bi('d| would)? (want|need|like|expect) (you|all|every)\b|\b(make sure|be sure|ensure)\b",
-    Habit = r"^(please )?(use|keep|only|put|name|write|start|end|prefix|indent|ask|run)\b.*\b(all|every|any|for|when|before|after|in|with|only|under|per)\b|^(when|before|after|for (all|any|every|new))\b.*,",
-    Corrects = r"^(no|nope|wrong|actually|correction)\b|\b(i (already )?told you|as i said|no longer|any ?more|that'?s (wrong|outdated|incorrect))\b",
-    Fact = r"^((fyi|btw|note|note that|heads up)[,:]? )?((our|my) .*\b(is|are|lives?|runs?)\b|.*\b(lives? (in|at|on)|runs? on|listens? on|is (hosted|deployed|owned|managed|generated|stored|called)|are (hosted|deployed|owned|managed|generated|stored))\b)|^(fyi|note that|heads up)\b",
+    Standing = r"\b(from now on|from here on|going forward|moving forward|in (the )?future|henceforth|next time|(every|each) time you|whenever you|by default|as a rule|in general|ever again|from today|(all|every|any) (of )?(my |our )?(projects?|repos?))\b",
+    Absolute = r"(^|[,:;-] |\b(and|but|please|pls|just|to|so|we|should|must|of) )(always|never|(don'?t|do not) ever)\b|^when\b.* (always|never) |^(\w+[ -]){0,3}\w+s (always|never) (go|use|get|have|need|live|end|start)\b",
+    Preference = r"(^|\b(i|we|please|always|generally|strongly) )(prefer|favou?r)\b|\b(my preference|i('d| would) rather|i (really )?(like|love|hate|dislike|don'?t (like|want)|can'?t stand))\b",
+    Decided = r"\b((we|i)('ve| have)? (decided|agreed|settled on|chose)|decision is|go(ing)? with|stick(ing)? (with|to)|standardi[sz]\w+ on|adopt(ing)?|let'?s (use|keep|switch|move|migrate|drop)|we('ll| will| are|'re)( be| going to| gonna)? (us|keep|mov|switch|drop|stay)\w*)\b",
+    Contrast = r"\b(instead|rather than|(switch|migrat)\w* (\w+ ){0,3}(to|from|off|away)|(we|let'?s)('ve| have)? mov\w+ (to|from|off|away)|replac\w+ .* with|swap\w* .* (for|with))\b|, not \w|\b(use|is|are) [^ ]+ (not|over) ",
+    Obligation = r"\b(must|should(n'?t)?|ha(ve|s) to|needs? to (be|have)|(is|are) (required|mandatory|forbidden|not allowed|banned|off limits|frozen))\b",
+    Prohibition = r"(^|[,:;-] |\b(please|pls|just|you to|we) )(don'?t|do not|stop|avoid|no more|quit)\b|^(please |pls )?no [^ ]+ (\w+ )?(in|on|for|without|unless)\b",
+    Convention = r"\b((our|the) (\w+ )?(convention|policy|rule|standard)( here)?( is|:)|we (only |all |now |primarily )?(use|run|keep|deploy|write|follow|target|support|store|name)|(this|our|the) (project|repo|team|codebase) (uses|is|runs|targets|follows|requires))\b",
+    Wish = r"\b(i|we)('d| would)? (want|need|like|expect) (you|all|every)\b|(^|[,:;-] |\b(please|and) )(make sure|be sure|ensure)\b",
+    Habit = r"(^|[,:] )(please )?(use|keep|only|put|name|write|start|end|prefix|suffix|indent|ask|run)\b.*\b(all|every|any|for|when|before|after|in|with|only|under|per)\b|^(when|before|after|for (all|any|every|new))\b.*,",
+    Corrects = r"^(no|nope|wrong|actually|correction)\b.*\b(is|are|use|uses|runs?|lives?)\b|\b(i (already )?told you|as i said|you keep forgetting|no longer|any ?more|that'?s (wrong|outdated|incorrect))\b",
+    Fact = r"^(our|my) .*\b(is|are|lives?|runs?)\b|\b(lives? (in|at|on)|runs? on|listens? on|(is|are) (hosted|deployed|owned|managed|generated|stored|called))\b|^(fyi|note that|heads up)\b",
     Universal = r"\b(all|every|any|each|everywhere|only|anything|across)\b",
     Pointing = r"\b(this|that|these|those|it|here|them)\b",
-    ForNow = r"\b(for now|right now|this time|just|today|yet|for the moment|temporar\w+|first|then|now|quick\w*|again)\b",
-    Hedge = r"\b(maybe|might|perhaps|not sure|wonder\w*|could|what if|consider\w*|thinking (about|of)|probably|guess|possibly|either|seems?)\b",
+    Definite = r"\bthe\b",
+    BarePlural = r"(^|\b(all|any|new|your|in|for|to|use|prefer|avoid|no|over|of|with|add|write|keep) )([a-su-z]\w+ )?\w{2,}[^sui' ]s\b",
+    ForNow = r"\b(for now|right now|this time|just|today|yet|for the moment|temporar\w+|first|then|quick\w*|again|currently)\b|now($|[^ ]| [^o])",
+    Hedge = r"\b(maybe|might|perhaps|not sure|wonder\w*|could|what if|consider\w*|thinking (about|of)|probably|guess|possibly|either|seems?|i think)\b",
     Narrative = r"\b(was|were|did|didn'?t|had|used to|you (said|were|just|did|forgot)|i (was|thought|tried|meant))\b",
     Broken = r"\b(fail\w*|broken|bug|crash\w*|returns?|throws?|shows?|doesn'?t|isn'?t|getting|wrong)\b",
+    Suggestion = r"\b(we|you|it|this|that) (should|need to|have to|has to|needs to)\b",
+    NamesFile = r"\w\.(md|py|rs|[jt]sx?|go|java|json|ya?ml|toml|txt)\b",
 }
 
 /// The number of inputs that [`Cues::features`] gives.
-pub const CUE_FEATURES: usize = PATTERNS.len() + 3;
+pub const CUE_FEATURES: usize = PATTERNS.len() + 5;
 
 /// Which cues a sentence holds.
 #[derive(Clone, Copy)]
@@ -66,6 +75,7 @@ impl Cues {
             .expect("valid patterns")
         });
         let plain = sentence.to_lowercase().replace('’', "'");
+        let plain = FILLER_OPENING.replace(&plain, "");
         Self {
             matched: ALL.matches(&plain).iter().fold(0, |bits, cue| bits | 1 << cue),
             words: sentence.split_whitespace().count(),
@@ -82,10 +92,20 @@ impl Cues {
         self.matched & ((2 << Cue::Fact as u32) - 1) != 0
     }
 
+    /// Whether nothing in it points to the moment, or doubts it.
+    fn is_general(self) -> bool {
+        ![Cue::Pointing, Cue::ForNow, Cue::Hedge, Cue::Narrative]
+            .into_iter()
+            .any(|cue| self.has(cue))
+    }
+
     /// Whether it could hardly be a line of a pasted report.
     pub fn is_unmistakable(self) -> bool {
-        self.has(Cue::Standing)
-            || self.has(Cue::Absolute) && !self.has(Cue::Obligation) && !self.has(Cue::Narrative)
+        let is_absolute =
+            self.has(Cue::Absolute) && !self.has(Cue::Obligation) && !self.has(Cue::Narrative);
+        self.has(Cue::Standing) && self.directive
+            || is_absolute
+            || self.has(Cue::Wish) && self.has(Cue::Universal)
     }
 
     pub fn kind(self) -> Kind {
@@ -115,7 +135,12 @@ impl Cues {
     /// The model's inputs: the cues, a constant, and then the embedding if there is one.
     pub fn features(self, meaning: Option<&Vector>) -> Vec<f32> {
         let cues = (0..PATTERNS.len()).map(|cue| f32::from(self.matched & 1 << cue != 0));
-        let others = [f32::from(self.has_particulars), f32::from(self.words < 4), 1.0];
+        let is_firm = self.is_general()
+            && [Cue::Standing, Cue::Absolute, Cue::Preference, Cue::Prohibition]
+                .into_iter()
+                .any(|cue| self.has(cue));
+        let others =
+            [self.has_particulars, self.words < 4, self.is_general(), is_firm, true].map(f32::from);
         cues.chain(others).chain(meaning.into_iter().flat_map(Vector::components)).collect()
     }
 }

@@ -254,10 +254,14 @@ impl Capture<'_, '_> {
         }
         // Mending what was just written is ordinary work. Beside other steps, it may have been
         // the real fix, so those teach nothing either.
-        if open.self_made && !remedy.edits.is_empty() && remedy.commands.is_empty() {
+        let edits_the_test = |(path, _): &(String, String)| {
+            TEST_FILE.is_match(path) && remedy.failed.contains(file_name(path))
+        };
+        let self_made = open.self_made || remedy.edits.iter().any(edits_the_test);
+        if self_made && !remedy.edits.is_empty() && remedy.commands.is_empty() {
             return Ok(());
         }
-        if open.self_made {
+        if self_made {
             remedy.edits.clear();
         }
         let text = format!(

@@ -55,6 +55,9 @@ pattern!(
     QUESTION = r"(?i)\?[\s!?)]*$|？|^(?:why|what|how|where|who|which|is|are|does|did|can|could|would|should|shall|will|have you|do (?:you|we|i))\b"
 );
 pattern!(
+    LEANS_ON_CONTEXT = r"(?i)^(?:it|this|that|these|those|they)(?:['’][a-z]+| (?:is|are|was|will|would|should|can|helps?|makes?|means?|ensures?))\b"
+);
+pattern!(
     POLITE_RULE = r"(?i)^(?:can|could|would|will) you (?:please )?(?P<rule>(?:always|never|stop|from now on)\b.*?)\?*$"
 );
 pattern!(
@@ -95,7 +98,8 @@ pub fn statements_in(
         return Ok(found);
     }
     let own = own_words(prompt);
-    let is_mostly_pasted = own.len() > TYPED_BYTES || prompt.len() > own.len() + TYPED_BYTES;
+    let is_mostly_pasted =
+        own.len() > TYPED_BYTES || prompt.len() > own.len() + TYPED_BYTES || has_title(prompt);
     let (mut previous, mut classified) = ("", 0);
     let (mut quoting, mut listing) = (false, false);
     for sentence in sentences(&own).into_iter().map(|range| &own[range]) {
@@ -138,6 +142,15 @@ pub fn statements_in(
     Ok(found)
 }
 
+/// Whether it is laid out like a ticket: a heading, and then prose.
+fn has_title(prompt: &str) -> bool {
+    prompt.trim().split_once('\n').is_some_and(|(first, rest)| {
+        let is_heading = first.starts_with(|c: char| !c.is_lowercase())
+            && !first.trim_end().ends_with(['.', '!', '?', ':']);
+        is_heading && !BULLET.is_match(first) && !BULLET.is_match(rest.trim_start())
+    })
+}
+
 /// `/review`, but not `/etc/hosts is managed by Puppet`.
 fn is_slash_command(prompt: &str) -> bool {
     let first = prompt.split_whitespace().next().unwrap_or_default();
@@ -160,13 +173,14 @@ fn asked_to_remember(sentence: &str) -> Option<&str> {
     Some(sentence[late.end()..].trim())
 }
 
-/// The parts of a sentence that can each be a rule. A question has none.
+/// The parts of a sentence that can each be a rule. A question has none, and neither has a
+/// remark on something said before.
 fn clauses(sentence: &str) -> Vec<&str> {
     let plain = without_lead_in(sentence);
     if let Some(rule) = POLITE_RULE.captures(plain).and_then(|found| found.name("rule")) {
         return vec![rule.as_str()];
     }
-    if QUESTION.is_match(plain) {
+    if QUESTION.is_match(plain) || LEANS_ON_CONTEXT.is_match(plain) {
         return Vec::new();
     }
     let (mut clauses, mut start) = (Vec::new(), 0);

@@ -12,14 +12,14 @@ use crate::record::{Kind, Memory, Source};
 use crate::text::head;
 use crate::text::terms::term_set;
 
-const MAX_MATCHES: usize = 4;
+const MAX_MATCHES: usize = 5;
 const MAX_RULES: usize = 3;
 /// Once the gate is open, a memory this far below it still gets a line,
 const FOLLOWER_ODDS: f32 = -1.0;
 /// unless it is this far behind the best in score.
-const FOLLOWER_GAP: f32 = 2.6;
+const FOLLOWER_GAP: f32 = 4.0;
 /// From here on a long memory is quoted at length, and not just pointed to.
-const SURE_ODDS: f32 = 6.5;
+const SURE_ODDS: f32 = 4.5;
 /// A standing rule on the prompt's topic needs only this much likeness in meaning.
 const RULE_COSINE: f32 = 0.2;
 
@@ -51,10 +51,13 @@ impl Judgement {
     }
 }
 
-fn odds(signals: &Signals) -> f32 {
-    let likeness = 7.0 * signals.keyword + 1.0 * signals.coverage + 12.4 * signals.semantic;
+/// `lead` is how far its similarity stands above the runners-up's.
+fn odds(signals: &Signals, lead: f32) -> f32 {
+    let likeness = 5.1 * signals.keyword + 0.7 * signals.coverage + 14.0 * signals.semantic;
+    let chance = 0.95 * signals.crowd + 2.7 * signals.substance;
+    // These were not fitted. A link counts as the similarity that it stands in for.
     let record = signals.standing.min(0.5) + 0.5 * signals.files + 0.5 * signals.priority;
-    likeness + 18.0 * signals.links + record - 0.55 * signals.crowd - 6.3
+    likeness + 7.4 * lead - chance + 19.0 * signals.links + record - 4.2
 }
 
 /// Why a memory is never injected, however well it matches.
@@ -77,7 +80,7 @@ pub fn judge(hits: &[Hit], object: impl Fn(&Memory) -> Option<Fate>) -> Vec<Judg
     let mut judged = Vec::new();
     for hit in hits {
         let lead = (hit.signals.similarity() - background).max(0.0);
-        let odds = odds(&hit.signals) + 5.0 * lead;
+        let odds = odds(&hit.signals, lead);
         let is_near_best =
             admitted.first().is_none_or(|best| best.score - hit.score <= FOLLOWER_GAP);
         let passes = odds >= if admitted.is_empty() { 0.0 } else { FOLLOWER_ODDS };

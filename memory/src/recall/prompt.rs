@@ -9,8 +9,8 @@ use super::block::{Block, strip_blocks};
 use super::gate::{Fate, Judgement, judge};
 use super::log::{RecallLog, Via};
 use super::query::Query;
-use super::rank::{Ranking, Search};
-use crate::record::{Memory, Scope};
+use super::rank::{Hit, Ranking, Search};
+use crate::record::{Kind, Memory, Scope, Source};
 use crate::text::claim::{Claim, Verdict};
 use crate::text::passages::sentences;
 use crate::text::terms::term_set;
@@ -18,10 +18,10 @@ use crate::{Engine, pattern};
 
 const CONSIDERED: usize = 8;
 /// A memory up to this long is always shown whole.
-const WHOLE_BYTES: usize = 400;
-const POINTER_BYTES: usize = 110;
+const WHOLE_BYTES: usize = 240;
+const POINTER_BYTES: usize = 90;
 const PASSAGE_BYTES: usize = 400;
-const SURE_BYTES: usize = 1600;
+const SURE_BYTES: usize = 2000;
 const FOLLOW_UP_BYTES: usize = 80;
 
 pattern!(
@@ -88,12 +88,7 @@ impl Engine {
                 if fate == Fate::Injected && prompt.said_it(&hit.memory) {
                     fate = Fate::AlreadyInContext;
                 } else if fate == Fate::Injected {
-                    let bytes = match is_first {
-                        _ if hit.memory.text.len() <= WHOLE_BYTES => WHOLE_BYTES,
-                        true if judgement.is_sure() => SURE_BYTES,
-                        true if hit.signals.coverage >= 0.6 => PASSAGE_BYTES,
-                        _ => POINTER_BYTES,
-                    };
+                    let bytes = room_for(hit, &judgement, is_first);
                     let excerpt = ranking.excerpt(hit, bytes);
                     fate = self.read(|store| {
                         block.add_with_rivals(store, prompt.reach, &hit.memory, &excerpt)
@@ -134,6 +129,24 @@ impl Engine {
         });
         let judged = judge(&ranking.hits, object);
         Ok((ranking, judged))
+    }
+}
+
+/// The surer aelf is of a long memory, the more of it is worth the tokens.
+fn room_for(hit: &Hit, judgement: &Judgement, is_first: bool) -> usize {
+    let length = hit.memory.text.len();
+    if is_first && judgement.is_sure() {
+        SURE_BYTES
+    } else if judgement.is_sure()
+        || hit.signals.coverage >= 0.5
+        || (hit.memory.source == Source::User || hit.memory.kind == Kind::Fix)
+            && length <= PASSAGE_BYTES
+    {
+        PASSAGE_BYTES
+    } else if length <= WHOLE_BYTES {
+        WHOLE_BYTES
+    } else {
+        POINTER_BYTES
     }
 }
 

@@ -37,29 +37,29 @@ macro_rules! signals {
 
 signals! {
     /// Keyword lane: the tf-idf cosine of query and memory.
-    keyword: 8.0,
+    keyword: 10.0,
     /// Keyword lane: the share of the query's weight that the memory holds.
-    coverage: 3.0,
+    coverage: 1.5,
     /// Vector lane: the cosine of the query and the memory's nearest passage.
     semantic: 8.0,
     /// Graph lane: activation that reached it along edges from the best matches.
-    links: 6.0,
+    links: 12.0,
     /// Graph lane: how much more of the query its neighbours in the conversation cover.
-    neighbours: 3.0,
+    neighbours: 4.5,
     /// Graph lane: how much of the query the question that it answers covers.
-    reply: 2.0,
+    reply: 2.8,
     /// It opens with a name that the query mentions.
-    name: 1.3,
+    name: 2.0,
     /// It mentions a file that is being worked on.
     files: 0.7,
     /// It is a standing rule on a topic of the query.
     rule: 1.0,
     /// It was stated in the period that the query names.
-    period: 3.0,
+    period: 3.5,
     /// The logarithm of how much it says. A cosine alone favours scraps.
-    substance: 0.8,
+    substance: 1.4,
     /// The logarithm of how many memories share its source. One of a few beats one of a heap.
-    crowd: -0.35,
+    crowd: -0.5,
     /// What outcomes have shown, in log odds.
     standing: 0.8,
     /// 1 when just confirmed, and half as much with every 90 days.

@@ -64,6 +64,7 @@ const FILLER: &str = "always never use want like make sure remember forward go g
     prefer switch change update move migrate set name avoid stop longer anymore ever every time \
     keep main primary primarily correction wrong decide decision choose chose let please really \
     first second third next finally additionally last lastly one thing well okay ok replace stick \
+    utilize incorporate engage try get habit practice process workflow task work daily \
     consistently specific character string letter";
 
 /// Verbs of which both "do X" and "do Y" can hold.
@@ -98,6 +99,14 @@ pattern!(
     DIRECTIVE = r"(?i)\b(?:always|never|must|should|us(?:e|es|ing)|prefer|switch\w*|avoid|stop|don['’]?t|do not|from now on|go with|stick)\b"
 );
 pattern!(ABSOLUTE = r"(?i)\b(?:always|only|from now on|going forward)\b");
+
+pattern!(
+    RESTRICTS = r"(?i)\b(?:when(?:ever)?|for|in|on|at|to|with(?:out)?|before|after|if|unless|during|while) "
+);
+pattern!(CONDITION = r"(?i)^(?:when|for|in|on|before|after|if) ");
+pattern!(
+    PREAMBLE = r"(?i)^.*?\b(?:(?:want|need|like|expect|recommend) you(?: to)?|is (?:that|to)) (?:(?:ensure|make sure)(?: that)? )?"
+);
 
 /// Whether a text says how to work, as against how things are.
 pub fn is_directive(text: &str) -> bool {
@@ -153,6 +162,8 @@ pub struct Claim {
     additive: bool,
     directive: bool,
     absolute: bool,
+    /// It says when or where it holds.
+    conditional: bool,
     /// Whether it says itself that something earlier was wrong.
     pub corrects: bool,
 }
@@ -179,6 +190,13 @@ impl Claim {
         }
         let mut claim = Self { corrects: CORRECTS.is_match(text), ..Self::default() };
         (claim.directive, claim.absolute) = (is_directive(text), ABSOLUTE.is_match(text));
+        // A preamble can hold the polarity ("I don't want you to") or a condition ("when testing").
+        let is_empty_talk = |preamble: &regex::Match| {
+            !NEGATED.is_match(preamble.as_str()) && !CONDITION.is_match(preamble.as_str())
+        };
+        let preamble = PREAMBLE.find(text).filter(is_empty_talk);
+        claim.directive |= preamble.is_some();
+        let text = &text[preamble.map_or(0, |preamble| preamble.end())..];
         let stated = REASON
             .find(text)
             .filter(|reason| reason.start() > 0)
@@ -202,6 +220,7 @@ impl Claim {
                 &asserted[rejected.end()..]
             );
         }
+        claim.conditional = RESTRICTS.is_match(&asserted.replace("now on", ""));
         claim.negated = NEGATED.is_match(&asserted);
         claim.read(&asserted);
         Some(claim)
@@ -307,11 +326,12 @@ impl Claim {
         let same_mood = self.directive == earlier.directive;
         if now.is_empty() || then.is_empty() {
             Verdict::Compatible
-        } else if now == then || now.is_subset(&then) && same_mood && then.len() - now.len() <= 3 {
+        } else if now == then || now.is_subset(&then) && same_mood {
             Verdict::Replaces
-        } else if then.is_subset(&now) && same_mood && now.len() - then.len() <= 3 {
+        } else if then.is_subset(&now) && same_mood {
             // It may be an exception: "never deploy on Fridays".
-            if self.corrects { Verdict::Replaces } else { Verdict::Conflicts }
+            let is_exception = self.conditional && !earlier.conditional && !self.corrects;
+            if is_exception { Verdict::Conflicts } else { Verdict::Replaces }
         } else {
             Verdict::Compatible
         }
@@ -454,7 +474,9 @@ fn shape(token: &str, lower: &str, quoted: bool, position: usize) -> Option<Shap
         let is_plain = is_pronoun || listed(FILLER, lower) || is_stop_word(lower);
         let is_capitalised = position > 0 && token.starts_with(char::is_uppercase) && !is_plain;
         // "US" is a name; "NOT" and "ALWAYS" are emphasis.
-        let is_acronym = token.len() > 1 && token.chars().all(char::is_uppercase) && (!is_plain || token == "US");
+        let is_acronym = token.len() > 1
+            && token.chars().all(char::is_uppercase)
+            && (!is_plain || token == "US");
         (is_capitalised || is_acronym).then_some(Shape::Name)
     }
 }
