@@ -250,7 +250,11 @@ impl Registry {
             .map(|one| one.id)
             .collect();
         for claimant in claimants {
-            self.edit(claimant, |project| _ = project.anchors.remove(&key));
+            // Its folder may just have been renamed, and is then still known by its identity.
+            self.edit(claimant, |project| {
+                let displaced = project.anchors.remove(&key);
+                project.anchors.extend(displaced.map(|identity| ("moved".to_owned(), identity)));
+            });
         }
         self.edit(id, |project| {
             project

@@ -211,7 +211,7 @@ fn next_version(old: &Memory, new: Memory) -> Result<Memory> {
 /// `old`, after the same text came again as `new`.
 fn repeated(old: &Memory, new: Memory) -> Memory {
     // Hearsay does not bring back what was corrected, and neither does an earlier statement.
-    let speaks_anew = new.source == Source::User && new.at >= old.at;
+    let speaks_anew = new.source == Source::User && new.at > old.at;
     if old.status == Status::Superseded && !speaks_anew {
         return old.clone();
     }

@@ -13,7 +13,7 @@ use crate::record::Kind;
 use crate::text::claim::{is_directive, particulars};
 
 /// The log odds from which a sentence is kept. A wrong rule costs more than a missed one.
-const THRESHOLD: f32 = 0.6;
+const THRESHOLD: f32 = 0.4;
 
 pattern!(
     FILLER_OPENING = r"^(?:(?:ok(?:ay)?|so|and|but|also|oh|btw|hmm|well|thanks|now|one (?:more )?thing)\b[,:!]? +)+"

@@ -88,7 +88,9 @@ impl Failure {
         let lines: Vec<&str> =
             output.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
         let command = call.target.command().map(Line::parse);
-        let found = headline(&lines);
+        // A tool says what is wrong first; a program may say it anywhere.
+        let found =
+            if command.is_some() { headline(&lines) } else { (!lines.is_empty()).then_some(0) };
         let has_no_complaint = found
             .is_none_or(|at| !COMPLAINT.is_match(lines[at]) && !DIAGNOSTIC.is_match(lines[at]));
         if has_no_complaint && command.as_ref().is_some_and(Line::fails_to_say_no) {

@@ -21,7 +21,7 @@ const FOLLOWER_GAP: f32 = 4.0;
 /// From here on a long memory is quoted at length, and not just pointed to.
 const SURE_ODDS: f32 = 4.5;
 /// A standing rule on the prompt's topic needs only this much likeness in meaning.
-const RULE_COSINE: f32 = 0.2;
+const RULE_COSINE: f32 = 0.1;
 
 /// What became of a ranked memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -92,7 +92,10 @@ pub fn judge(hits: &[Hit], object: impl Fn(&Memory) -> Option<Fate>) -> Vec<Judg
             Fate::BelowGate
         } else if admitted.iter().any(|other| says_the_same(&other.memory.text, &hit.memory.text)) {
             Fate::NearDuplicate
-        } else if passes && is_near_best && admitted.len() < MAX_MATCHES {
+        } else if passes
+            && (is_near_best || hit.signals.links > 0.0)
+            && admitted.len() < MAX_MATCHES
+        {
             admitted.push(hit);
             Fate::Injected
         } else if governs {

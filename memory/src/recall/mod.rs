@@ -10,6 +10,7 @@ mod log;
 mod prompt;
 mod query;
 mod rank;
+mod scorer;
 mod shelves;
 mod signals;
 mod tuning;

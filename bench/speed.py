@@ -1,0 +1,159 @@
+#!/usr/bin/env python3
+"""Times what docs/benchmarks.md reports beyond the prompt hook's own table. Linux only."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import lzma
+import random
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from scratch import Json, Scratch, installed, milliseconds, spread
+
+TRANSCRIPT = Path(__file__).resolve().parent.parent / "tests/fixtures/transcript.jsonl"
+
+
+def timed(aelf: Scratch, cwd: Path, argv: Sequence[str], inputs: Sequence[bytes]) -> Json:
+    return spread([milliseconds(partial(aelf.run, cwd, argv, one)) for one in inputs])
+
+
+def prompts(aelf: Scratch, cwd: Path, texts: Sequence[str]) -> Json:
+    batch = random.getrandbits(32)
+    event = partial(aelf.payload, cwd, "UserPromptSubmit")
+    return timed(
+        aelf, cwd, ["aelf-hook"], [event(f"{batch}-{n}", prompt=t) for n, t in enumerate(texts)]
+    )
+
+
+def questions(texts: Sequence[str], count: int) -> list[str]:
+    return [f"What about {' '.join(text.split()[:14])}?" for text in random.choices(texts, k=count)]
+
+
+def process(aelf: Scratch) -> Json:
+    """Resident memory, and the processor time of half an idle minute."""
+    folder = Path(f"/proc/{aelf.pid()}")
+
+    def busy_ms() -> float:
+        return (
+            sum(int(file.read_text().split()[0]) for file in folder.glob("task/*/schedstat")) / 1e6
+        )
+
+    time.sleep(15)
+    before = busy_ms()
+    time.sleep(30)
+    resident = int((folder / "statm").read_text().split()[1]) * 4096 / 1e6
+    return {"resident_mb": round(resident), "idle_cpu_ms_in_30_s": round(busy_ms() - before, 1)}
+
+
+def hooks(aelf: Scratch, texts: list[str]) -> Json:
+    project = aelf.project("shop")
+    aelf.load(project, texts)
+
+    def tool(count: int, name: str, arguments: Json, response: Json) -> Json:
+        event = partial(
+            aelf.payload, project, "PostToolUse", "c", tool_name=name, tool_input=arguments
+        )
+        calls = [event(tool_response=response, tool_use_id=f"{count}-{n}") for n in range(count)]
+        return timed(aelf, project, ["aelf-hook-tool"], calls)
+
+    prose = "\n".join(texts)
+    megabytes = (prose * (3_000_000 // len(prose) + 1))[:3_000_000]
+    figures = {
+        "/bin/true": timed(aelf, project, ["/bin/true"], [b"{}"] * 500),
+        "tool hook": tool(500, "Bash", {"command": "make"}, {"stdout": "done"}),
+        "tool hook, 3 MB edit": tool(50, "Edit", {"file_path": "a"}, {"originalFile": megabytes}),
+        "question": prompts(aelf, project, questions(texts, 1000)),
+        "1.5 kB prompt": prompts(aelf, project, [prose[n * 900 :][:1500] for n in range(100)]),
+        "1 MB prompt": prompts(
+            aelf, project, [megabytes[n * 900 :][:1_000_000] for n in range(30)]
+        ),
+        "process": process(aelf),
+    }
+    cold = []
+    for question in questions(texts, 10):
+        aelf.aelf(project, "daemon", "stop")
+        cold.append(prompts(aelf, project, [question])["max"])
+    return figures | {"first prompt, no sidecar": spread(cold)}
+
+
+def backfill(aelf: Scratch, _texts: list[str]) -> Json:
+    """200 MB of the recorded conversation, as 40 transcripts with calls of their own."""
+    recorded = TRANSCRIPT.read_text().replace("/home/dev/shop", str(aelf.project("shop")))
+    folder = aelf.home / ".claude/projects/shop"
+    folder.mkdir(parents=True)
+    for file in range(40):
+        own = recorded.replace("e966bb79", f"{file:08}")
+        copies = (
+            own.replace("toolu_", f"{file}-{n}").replace('ptId":"', f'ptId":"{file}-{n}')
+            for n in range(70)
+        )
+        (folder / f"{file}.jsonl").write_text("".join(copies))
+    size = sum(file.stat().st_size for file in folder.iterdir()) / 1e6
+    seconds = milliseconds(partial(aelf.aelf, aelf.home, "backfill")) / 1000
+    status = Path(f"/proc/{aelf.pid()}/status").read_text()
+    peak = int(status.partition("VmHWM:")[2].split()[0]) / 1000
+    return {"mb": round(size), "mb_per_s": round(size / seconds), "peak_resident_mb": round(peak)}
+
+
+def commands(aelf: Scratch, texts: list[str]) -> Json:
+    """Each command as a whole process, the slowest first."""
+    project = aelf.project("shop")
+    aelf.load(project, texts)
+    ids = [
+        hit["id"]
+        for hit in json.loads(aelf.aelf(project, "search", "--json", "--limit", "15", "test"))
+    ]
+    asked = questions(texts, len(ids))
+    lines: dict[str, Callable[[int], list[str]]] = {
+        "add": lambda n: ["add", "factual", asked[n]],
+        "lock": lambda n: ["lock", f"Rule {n}: {asked[n]}"],
+        "search": lambda n: ["search", "--", asked[n]],
+        "context": lambda n: ["context", asked[n]],
+        "get": lambda n: ["get", ids[n]],
+        "update": lambda n: ["update", ids[n], asked[n] + " again"],
+        "feedback": lambda n: ["feedback", ids[n], "used"],
+        "forget": lambda n: ["forget", ids[n]],
+        "undo": lambda _: ["undo"],
+        "list --matching": lambda _: ["list", "--matching", "fix test"],
+        "list --tag": lambda _: ["list", "--tag", "docker"],
+    }
+    plain = "list,list --stale,locked,log,hot,stats,projects,health,memory-md,search-quality"
+    lines |= {line: lambda _, words=line.split(): words for line in plain.split(",")}  # type: ignore[misc]
+    times = {
+        name: spread(
+            [milliseconds(partial(aelf.aelf, project, *line(n))) for n in range(len(ids))]
+        )["p50"]
+        for name, line in lines.items()
+    }
+    return dict(sorted(times.items(), key=lambda item: -item[1]))
+
+
+def read_texts(file: Path, count: int) -> list[str]:
+    """Past the file's end, halves of two texts are joined."""
+    with lzma.open(file, "rt", encoding="utf-8") as lines:
+        texts = [json.loads(line)["text"] for line in lines]
+    joined = [a[: len(a) // 2] + b[len(b) // 2 :] for a, b in zip(texts, texts[1:], strict=False)]
+    return (texts + joined)[:count]
+
+
+def main() -> None:
+    measures = {measure.__name__: measure for measure in (hooks, backfill, commands)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("texts", type=Path, help="xz-compressed JSON Lines, each with a `text`")
+    parser.add_argument("what", nargs="+", choices=measures)
+    parser.add_argument("--bin", type=Path, default=Path("target/release"))
+    parser.add_argument("--size", type=int, default=10_000, help="memories in the store")
+    args = parser.parse_args()
+    random.seed(1)
+    with installed(args.bin) as aelf:
+        for name in args.what:
+            for label, figure in measures[name](aelf, read_texts(args.texts, args.size)).items():
+                print(f"{name:10} {label:28} {json.dumps(figure)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
