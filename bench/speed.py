@@ -122,7 +122,8 @@ def commands(aelf: Scratch, texts: list[str]) -> Json:
         "list --tag": lambda _: ["list", "--tag", "docker"],
     }
     plain = "list,list --stale,locked,log,hot,stats,projects,health,memory-md,search-quality"
-    lines |= {line: lambda _, words=line.split(): words for line in plain.split(",")}  # type: ignore[misc]
+    plain += ",next,pending,stale,conflicts,decay"
+    lines |= {line: partial(lambda words, _: words, line.split()) for line in plain.split(",")}
     times = {
         name: spread(
             [milliseconds(partial(aelf.aelf, project, *line(n))) for n in range(len(ids))]

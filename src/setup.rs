@@ -92,7 +92,7 @@ pub struct Setup {
     /// What Claude Code shows while the prompt hook runs
     #[arg(long, value_name = "TEXT")]
     status_message: Option<String>,
-    /// Do not learn from past transcripts
+    /// Do not read past transcripts, or scan the current repository now
     #[arg(long)]
     no_learn: bool,
 }

@@ -3,6 +3,7 @@
 //! Each file has a cursor, so reading resumes where it stopped. Capture skips what it has
 //! already handled, so reading a part twice does no harm.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{BufReader, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
@@ -81,6 +82,28 @@ impl Sidecar {
         }
         aelf_hook_client::platform::release_free_memory();
         Ok(())
+    }
+
+    /// Forgets the place in transcripts that Claude Code has since deleted.
+    pub fn drop_orphaned_cursors(&self) -> Result<()> {
+        let watched: Vec<Watched> =
+            self.engine.read(|store| store.setting(WATCHED))?.unwrap_or_default();
+        let existing: HashSet<String> = watched
+            .iter()
+            .flat_map(|one| transcripts_under(&one.folder, 4))
+            .map(|(path, _)| cursor_key(&path))
+            .collect();
+        // A folder that is away for now must not make all of it new when it is back.
+        if watched.is_empty() || watched.iter().any(|one| !one.folder.is_dir()) {
+            return Ok(());
+        }
+        self.engine.write("", |change| {
+            change
+                .setting_keys(CURSORS)?
+                .iter()
+                .filter(|key| !existing.contains(*key))
+                .try_for_each(|key| change.unset(key))
+        })
     }
 
     fn cursor(&self, path: &Path) -> Result<Cursor> {

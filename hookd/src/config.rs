@@ -18,6 +18,12 @@ pub struct Config {
     pub budget_tokens: usize,
     pub briefing_tokens: usize,
     pub trust_unattended: bool,
+    pub scan: bool,
+    pub dream_at: jiff::civil::Time,
+    pub backup_dir: PathBuf,
+    pub backup_interval_hours: u32,
+    pub backups_kept: usize,
+    pub backup_passphrase_file: PathBuf,
 }
 
 impl Config {

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 
-const SETTING: &str = "gaps";
+pub const SETTING: &str = "gaps";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

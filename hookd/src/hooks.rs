@@ -95,6 +95,7 @@ impl<'a> Hook<'a> {
         let (context, is_new) = sidecar.contexts.get(&context_key, &sidecar.engine);
         context.lock().scope = Some(scope.clone());
         sidecar.collect_misses();
+        sidecar.watching.touch(project);
         let speaker =
             prompts::speaker(hello.variable("CLAUDE_CODE_ENTRYPOINT"), &sidecar.config.get());
         let hook =
@@ -118,6 +119,11 @@ impl<'a> Hook<'a> {
         context.owed_briefing = !keeps_context;
         drop(context);
         self.refresh_project_later();
+        if let Some(project) =
+            self.scope.project.filter(|_| self.site.is_git() && source != Some("compact"))
+        {
+            self.sidecar.scan_soon(project, self.site.root.clone());
+        }
         engine.warm_up(&self.scope.reach(), left())?;
         engine.model(left());
         // The last conversation may have stopped a moment ago.
@@ -267,6 +273,13 @@ impl<'a> Hook<'a> {
         });
     }
 
+    /// What the user has yet to be told.
+    fn untold(&self) -> Result<(Vec<Notice>, Vec<String>)> {
+        let Sidecar { engine, config, alerts, .. } = self.sidecar;
+        config.problem().inspect(|problem| alerts.raise(problem, format!("aelf: {problem}")));
+        Ok((engine.read(|store| store.notices(&self.scope.reach()))?, alerts.untold()))
+    }
+
     /// Turns a block into the hook's output. It counts as shown only once that is printed.
     fn deliver(&self, block: Block, log: Option<RecallLog>) -> Result<Option<Answer>> {
         let (text, shown) = block.finish();
@@ -284,12 +297,21 @@ impl<'a> Hook<'a> {
             );
         }
         let is_opening = matches!(self.event, Event::SessionStart | Event::UserPromptSubmit);
-        let notices = match is_opening && self.speaker == Source::User {
-            true => self.sidecar.engine.read(|store| store.notices(&self.scope.reach()))?,
-            false => Vec::new(),
+        let (notices, alerts) = if is_opening && self.speaker == Source::User {
+            self.untold()?
+        } else {
+            Default::default()
         };
-        let message =
-            notices.iter().map(|notice| notice.text.as_str()).collect::<Vec<_>>().join("\n");
+        let message = notices
+            .iter()
+            .map(|notice| &notice.text)
+            .chain(&alerts)
+            .cloned()
+            .collect::<Vec<_>>()
+            .join(
+                "
+",
+            );
         let Some(output) =
             payload::output(self.event, text, Some(message).filter(|text| !text.is_empty()))
         else {
@@ -299,6 +321,7 @@ impl<'a> Hook<'a> {
         let (context, key) = (self.context.clone(), self.context_key.clone());
         let (site, conversation) = (self.site.clone(), self.conversation.clone());
         let on_printed = move |sidecar: &Sidecar| {
+            sidecar.alerts.mark_told(&alerts);
             let mut context = context.lock();
             context.seen.extend(shown);
             context.owed_briefing &= !is_opening;

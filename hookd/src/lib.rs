@@ -1,6 +1,8 @@
 //! The sidecar: the one process that opens the store. It answers hooks and operations on a
 //! local socket, and does the slow work behind them.
 
+mod alerts;
+mod backups;
 pub mod bench;
 mod catch_up;
 mod claude;
@@ -13,6 +15,9 @@ mod hooks;
 mod logging;
 pub mod ops;
 mod projects;
+mod recovery;
+mod scanning;
+mod schedule;
 mod server;
 mod sidecar;
 mod worker;

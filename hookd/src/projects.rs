@@ -264,10 +264,12 @@ impl Registry {
         });
     }
 
+    /// `Flash Vault`, `flash-vault` and `FlashVault` are one name.
     fn named(&self, name: &str) -> Option<Id> {
+        let plain = |name: &str| name.to_lowercase().replace([' ', '-', '_'], "");
         self.all
             .iter()
-            .find(|project| project.name.to_lowercase() == name.trim().to_lowercase())
+            .find(|project| plain(&project.name) == plain(name))
             .map(|project| project.id)
     }
 

@@ -19,6 +19,7 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio::task::spawn_blocking;
 use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
+use crate::schedule::Schedule;
 use crate::sidecar::Sidecar;
 use crate::{hooks, logging, ops};
 
@@ -88,11 +89,17 @@ async fn serve(home: &Home, lock: &File) -> Result<()> {
         || home.life_lock().metadata().is_ok_and(|file| platform::identity(&file) == own_lock);
     let (mut terminate, mut tick) = (signal(SignalKind::terminate())?, interval(TICK));
     tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut schedule = Schedule::new();
     let reason = loop {
         tokio::select! {
-            () = sidecar.leave.notified() => break "it was asked to, or a newer aelf came",
+            () = sidecar.leave.notified() => break "it was asked to, a newer aelf came, or the store needs mending",
             _ = terminate.recv() => break "it was terminated",
-            _ = tick.tick() => if !has_home() || !socket.exists() { break "its home or socket is gone" },
+            _ = tick.tick() => {
+                if !has_home() || !socket.exists() {
+                    break "its home or socket is gone";
+                }
+                schedule.tick(&sidecar);
+            }
         }
     };
     server.leaving.store(true, Ordering::Release);

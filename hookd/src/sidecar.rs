@@ -21,13 +21,20 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use crate::alerts::Alerts;
+use crate::backups::{Backups, work_root};
 use crate::catch_up::Reading;
 use crate::config::ConfigFile;
 use crate::contexts::Contexts;
 use crate::counters::{CAPTURED, Counters, FAILED, MISSED, OVERFLOWED};
 use crate::gaps::Gaps;
 use crate::projects::{Project, Projects, Site};
+use crate::recovery;
+use crate::scanning::watching::Watching;
 use crate::worker::Worker;
+use aelf_memory::redact::redact;
+use aelf_memory::store::is_damage;
+use aelf_memory::text::clip;
 
 pub struct Sidecar {
     pub home: Home,
@@ -50,7 +57,13 @@ pub struct Sidecar {
     /// The last job that failed, and why.
     pub last_failure: Mutex<Option<(Timestamp, String)>>,
     outdated_pages: Mutex<HashSet<Id>>,
+    pub watching: Watching,
+    /// Each is held by the one job of its sort that may run.
     page_turn: Mutex<()>,
+    pub scan_turn: Mutex<()>,
+    pub dream_turn: Mutex<()>,
+    pub backup_turn: Mutex<()>,
+    pub alerts: Alerts,
     pub started: Instant,
     pub leave: Notify,
 }
@@ -61,12 +74,26 @@ pub fn model_files(home: &Home) -> ModelFiles {
 
 impl Sidecar {
     pub fn start(home: Home) -> Result<Arc<Self>> {
-        let engine = Engine::open(&home.store(), ModelState::Loading, Box::new(Timestamp::now))?;
-        let (projects, gaps, counters) = engine.read(|store| {
-            Ok((Projects::load(store)?, Gaps::load(store)?, Counters::load(store)?))
-        })?;
+        let config = ConfigFile::new(home.config());
+        let _ = fs::remove_dir_all(work_root(&home));
+        let open = || {
+            recovery::recover(&home, &config.get())?;
+            let engine =
+                Engine::open(&home.store(), ModelState::Loading, Box::new(Timestamp::now))?;
+            let loaded = engine.read(|store| {
+                Ok((Projects::load(store)?, Gaps::load(store)?, Counters::load(store)?))
+            })?;
+            Ok((engine, loaded))
+        };
+        let (engine, (projects, gaps, counters)) = match open() {
+            Err(cause) if is_damage(&cause) => {
+                recovery::note_damage(&home, &cause.root_cause().to_string())
+                    .and_then(|()| open())?
+            }
+            opened => opened?,
+        };
         let sidecar = Arc::new(Self {
-            config: ConfigFile::new(home.config()),
+            config,
             home,
             engine,
             projects,
@@ -81,7 +108,12 @@ impl Sidecar {
             lock_consent: Mutex::default(),
             last_failure: Mutex::default(),
             outdated_pages: Mutex::default(),
+            watching: Watching::default(),
             page_turn: Mutex::default(),
+            scan_turn: Mutex::default(),
+            dream_turn: Mutex::default(),
+            backup_turn: Mutex::default(),
+            alerts: Alerts::default(),
             started: Instant::now(),
             leave: Notify::new(),
         });
@@ -98,6 +130,7 @@ impl Sidecar {
             platform::lower_thread_priority();
             sidecar.upkeep.run(sidecar);
         })?;
+        sidecar.check_store_soon();
         sidecar.collect_misses();
         sidecar.catch_up_soon();
         Ok(sidecar)
@@ -111,8 +144,21 @@ impl Sidecar {
 
     pub fn load_model(&self) {
         self.engine.load_model(&model_files(&self.home));
+        // If it never worked, setup has said so.
+        if let ModelState::Off(reason) = self.engine.model_state(Default::default())
+            && self.engine.has_had_a_model()
+        {
+            self.alerts.raise(
+                "model",
+                format!("aelf recalls by keyword only: {reason}. `aelf setup` fetches the model."),
+            );
+        }
         platform::release_free_memory();
         self.embed_soon();
+    }
+
+    fn check_store_soon(&self) {
+        self.upkeep.ensure("checking the store", |sidecar| sidecar.check_store().map(drop));
     }
 
     pub fn embed_soon(&self) {
@@ -202,7 +248,12 @@ impl Sidecar {
 
     /// Erases memories from the store and from every file that is made from it.
     pub fn purge(&self, memories: &[Memory]) -> Result<Vec<Id>> {
-        let erased = self.engine.purge(memories)?;
+        let (_turn, erased) = (self.backup_turn.lock(), self.engine.purge(memories)?);
+        Backups { home: &self.home, config: &self.config.get() }
+            .honour(&self.engine.read(|store| store.tombstones())?)?;
+        // These copies cannot be edited.
+        let _ = fs::remove_dir_all(recovery::set_aside_folder(&self.home));
+        let _ = fs::remove_file(self.home.store().with_extension("db.before-upgrade"));
         let paged = self
             .projects
             .all()
@@ -249,6 +300,17 @@ impl Sidecar {
         let message = format!("{doing} failed: {cause:#}");
         tracing::error!("{message}");
         self.counters.add(FAILED, 1, self.engine.now());
+        if is_damage(cause) && doing != "checking the store" {
+            self.check_store_soon();
+        } else if matches!(doing, "capture" | "answering a hook") {
+            self.alerts.raise(
+                doing,
+                format!(
+                    "aelf has a fault: {} `aelf health` tells more.",
+                    clip(&redact(&format!("{message}.")), 300)
+                ),
+            );
+        }
         *self.last_failure.lock() = Some((self.engine.now(), message));
     }
 }

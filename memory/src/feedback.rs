@@ -39,7 +39,7 @@ fn carried_by(relation: Relation) -> f64 {
         Relation::Cites => 0.5,
         Relation::RelatesTo => 0.3,
         Relation::Contradicts => -0.5,
-        Relation::Supersedes | Relation::Resolves => 0.0,
+        Relation::Supersedes | Relation::Resolves | Relation::Resembles => 0.0,
     }
 }
 
@@ -66,7 +66,11 @@ impl Change<'_> {
         let before = memory.confidence_at(self.now);
         let confidence = before.updated(valence);
         // Decay so far is now part of α and β, so it starts over.
-        let updated = Memory { confidence, confirmed_at: self.now, ..memory };
+        let mut updated = Memory { confidence, confirmed_at: self.now, ..memory };
+        if valence >= EXPLICIT {
+            // It still holds, whatever became of what it names.
+            updated.anchors.clear();
+        }
         self.save_with(&updated, Action::Feedback, Some(valence))?;
         Ok((before, confidence))
     }

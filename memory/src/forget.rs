@@ -1,13 +1,14 @@
 //! Forgetting, which can be taken back, and purging, which cannot.
 
 use anyhow::Result;
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use crate::Engine;
-use crate::record::{Id, Kind, Memory, Status};
+use crate::record::{Id, Kind, Memory, Source, Status};
 use crate::store::{Action, Change, State};
 use crate::text::terms::term_set;
+use crate::text::{Hash, hash};
 
 impl Change<'_> {
     /// Takes a memory out of every lane, and keeps it from being learned again.
@@ -25,7 +26,7 @@ impl Change<'_> {
         Ok(restored)
     }
 
-    fn bury(&self, memory: &Memory) -> Result<()> {
+    fn bury(&mut self, memory: &Memory) -> Result<()> {
         memory.tombstones().try_for_each(|hash| self.put_tombstone(hash, self.now))
     }
 
@@ -44,11 +45,15 @@ impl Change<'_> {
             let terms = term_set(text);
             wordings.iter().any(|wording| !wording.is_empty() && wording.is_subset(&terms))
         };
-        // A snapshot retells its conversation, and a fix quotes its error.
+        // A snapshot retells its conversation, and a fix or a lesson quotes its error.
         let mut doomed = vec![memory.clone()];
         if memory.kind == Kind::Error {
             for edge in self.edges(memory.id, u32::MAX)? {
-                doomed.extend(self.get(edge.from)?.filter(|other| other.kind == Kind::Fix));
+                doomed.extend(
+                    self.get(edge.from)?.filter(|other| {
+                        other.kind == Kind::Fix || other.source == Source::Inferred
+                    }),
+                );
             }
         }
         self.each_memory(memory.scope.project.map(|_| &memory.scope), |other| {
@@ -66,13 +71,45 @@ impl Change<'_> {
             self.bury(buried)?;
         }
         for erased in &doomed {
+            self.put_tombstone(purge_mark(erased.id), self.now)?;
             self.erase(erased)?;
         }
         Ok(doomed.iter().map(|erased| erased.id).collect())
     }
 }
 
+/// The tombstone by which a purged memory is known in a backup, whatever its text was then.
+fn purge_mark(id: Id) -> Hash {
+    hash(&["purged", &id.to_string()])
+}
+
 impl Engine {
+    /// Makes a copy of the store forget and purge what `tombstones` say was forgotten and purged
+    /// since it was taken.
+    pub fn honour(&self, tombstones: &[(Hash, Timestamp)]) -> Result<()> {
+        let buried: HashMap<Hash, Timestamp> = tombstones.iter().copied().collect();
+        let (mut purged, mut forgotten) = (Vec::new(), Vec::new());
+        self.write("forgotten before the restore", |change| {
+            change.each_memory(None, |memory| {
+                let is_forgotten = |hash| {
+                    buried.get(&hash).is_some_and(|at| {
+                        at.as_millisecond() >= memory.confirmed_at.as_millisecond()
+                    })
+                };
+                if buried.contains_key(&purge_mark(memory.id)) {
+                    purged.push(memory);
+                } else if memory.status != Status::Deleted && memory.tombstones().any(is_forgotten)
+                {
+                    forgotten.push(memory);
+                }
+                Ok(())
+            })?;
+            forgotten.drain(..).try_for_each(|memory| change.forget(memory).map(drop))?;
+            tombstones.iter().try_for_each(|&(hash, at)| change.put_tombstone(hash, at))
+        })?;
+        if purged.is_empty() { Ok(()) } else { self.purge(&purged).map(drop) }
+    }
+
     /// Erases memories for good: from the index, the history, the logs and the file's free space.
     pub fn purge(&self, memories: &[Memory]) -> Result<Vec<Id>> {
         let erased = self.write("purged", |change| {
@@ -80,7 +117,6 @@ impl Engine {
             for memory in memories {
                 erased.extend(change.purge(memory)?);
             }
-            change.drop_unused_vectors()?;
             // Prompts and commands are kept in these, in any wording.
             change.blank_logged_queries()?;
             change.unset_older(crate::capture::CONVERSATIONS, Timestamp::MAX)?;

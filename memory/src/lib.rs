@@ -5,9 +5,11 @@
 
 pub mod capture;
 pub mod confidence;
+pub mod dream;
 pub mod embed;
 mod engine;
 pub mod feedback;
+pub mod findings;
 pub mod forget;
 pub mod notice;
 pub mod recall;
@@ -23,7 +25,7 @@ pub mod views;
 use std::time::Duration;
 
 pub use engine::{Clock, Engine};
-pub use record::{Details, Edge, Id, Kind, Memory, Relation, Scope, Source, Status};
+pub use record::{Anchor, Details, Edge, Id, Kind, Memory, Relation, Scope, Source, Status};
 
 /// How long a caller with no deadline waits for the model or an index to load.
 pub const PATIENT: Duration = Duration::from_secs(120);

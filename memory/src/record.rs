@@ -1,10 +1,12 @@
 //! The one record, the one link, and the scope that isolates them.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
 use anyhow::{Result, anyhow, ensure};
 use jiff::Timestamp;
+use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use ulid::Ulid;
@@ -13,6 +15,8 @@ use crate::capture::{ErrorDetails, Remedy, Snapshot};
 use crate::confidence::Confidence;
 use crate::redact::redact;
 use crate::text::claim::is_directive;
+use crate::text::topics::automatic_tags;
+use crate::time::days_since;
 
 /// Some twenty pages of prose. Anything longer is a document, not a memory.
 pub const MAX_TEXT_BYTES: usize = 100_000;
@@ -22,6 +26,7 @@ pub const SHORT_ID_CHARS: usize = 7;
 
 const STALE_DAYS: i64 = 90;
 const STALE_PENDING_DAYS: i64 = 30;
+const PRIORITY_DAYS: f64 = 60.0;
 /// Used this often, net of harm, a memory is hot.
 const HOT_BALANCE: f64 = 5.0;
 
@@ -111,6 +116,8 @@ named_enum! {
         Fix = "fix",
         /// Where a conversation stands.
         Snapshot = "snapshot",
+        /// Something that the scanner found in the repository.
+        Finding = "finding",
     }
 }
 
@@ -148,6 +155,8 @@ named_enum! {
         Supports = "supports",
         Cites = "cites",
         RelatesTo = "relates_to",
+        /// They may say the same, but aelf is not sure enough to merge them.
+        Resembles = "resembles",
     }
 }
 
@@ -197,6 +206,22 @@ pub enum Details {
     Error(ErrorDetails),
     Fix(Remedy),
     Snapshot(Snapshot),
+    /// `path` is empty for what comes from git's history.
+    Finding {
+        path: String,
+        line: u32,
+    },
+}
+
+/// A file or symbol that a memory names, and that has changed since.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Anchor {
+    pub name: String,
+    pub path: String,
+    /// The scanner's fingerprint of it as the memory knew it.
+    pub shape: Value,
+    /// What became of it, if that may have outdated the memory.
+    pub fate: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -230,6 +255,11 @@ pub struct Memory {
     pub conversation: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub details: Option<Details>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub anchors: Vec<Anchor>,
+    /// The days that words such as "yesterday" in its text stand for.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub dates: BTreeMap<String, Date>,
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub metadata: Map<String, Value>,
 }
@@ -260,6 +290,8 @@ impl Memory {
             expires_at: None,
             conversation: None,
             details: None,
+            anchors: Vec::new(),
+            dates: BTreeMap::new(),
             metadata: Map::new(),
         }
     }
@@ -273,15 +305,46 @@ impl Memory {
     }
 
     /// When it counts as unconfirmed for too long, which lowers its rank and lists it for review.
-    /// Never for what the user said or what has proved useful.
     pub fn stale_from(&self) -> Option<Timestamp> {
         let days = if self.kind == Kind::Pending { STALE_PENDING_DAYS } else { STALE_DAYS };
-        let is_immune =
-            self.source == Source::User || self.locked || self.confidence.balance >= HOT_BALANCE;
+        let is_immune = self.is_ageless();
         self.confirmed_at
             .checked_add(jiff::SignedDuration::from_hours(24 * days))
             .ok()
             .filter(|_| !is_immune)
+    }
+
+    /// What the user said, what keeps proving useful, and what the scanner keeps current.
+    fn is_ageless(&self) -> bool {
+        matches!(self.source, Source::User | Source::Repository)
+            || self.locked
+            || self.confidence.balance >= HOT_BALANCE
+    }
+
+    /// Its priority, less one for each whole spell that it has gone unconfirmed.
+    pub fn priority_at(&self, now: Timestamp) -> u8 {
+        let spells = if self.is_ageless() {
+            0.0
+        } else {
+            days_since(self.confirmed_at, now) / PRIORITY_DAYS
+        };
+        self.priority.saturating_sub(spells.min(2.0) as u8)
+    }
+
+    /// What aelf knows of it beyond its text, to be shown after that.
+    pub fn remarks(&self) -> String {
+        let dates = self.dates.iter().map(|(words, date)| format!(" (\"{words}\" was {date})"));
+        let fates = self.anchors.iter().filter_map(|anchor| {
+            Some(format!(" (may be outdated: `{}` {})", anchor.name, anchor.fate.as_ref()?))
+        });
+        std::iter::once(self.track_record()).chain(dates).chain(fates.take(2)).collect()
+    }
+
+    /// It with other words, of which nothing that aelf worked out about the old ones holds.
+    pub fn reworded(self, text: String) -> Self {
+        let mut reworded = Self { text, anchors: Vec::new(), dates: BTreeMap::new(), ..self };
+        reworded.add_tags(automatic_tags(&reworded.text));
+        reworded
     }
 
     pub fn is_stale(&self, now: Timestamp) -> bool {

@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::Engine;
 use crate::confidence::Confidence;
 use crate::record::{Edge, Id, Kind, Memory, Relation, Source, Status};
-use crate::store::{Action, Change};
+use crate::store::{Action, Change, Reader};
 use crate::text::claim::{Claim, Verdict};
 use crate::text::topics::automatic_tags;
 
@@ -79,8 +79,10 @@ impl Engine {
 impl Memory {
     /// What it claims, if it is the kind of memory that another can contradict.
     pub(crate) fn claim(&self) -> Option<Claim> {
-        let is_record =
-            matches!(self.kind, Kind::Error | Kind::Fix | Kind::Snapshot | Kind::Pending);
+        let is_record = matches!(
+            self.kind,
+            Kind::Error | Kind::Fix | Kind::Snapshot | Kind::Pending | Kind::Finding
+        );
         let mut claim = Claim::of(&self.text).filter(|_| !is_record)?;
         claim.corrects |= self.kind == Kind::Correction;
         Some(claim)
@@ -95,6 +97,20 @@ impl Memory {
             _ => other.source != Source::User,
         };
         trusted && self.scope == other.scope && (self.locked || !other.locked)
+    }
+}
+
+impl Reader<'_> {
+    /// Whether its source was read before. The user may still say a forgotten thing anew.
+    pub(crate) fn was_forgotten(&self, memory: &Memory) -> Result<bool> {
+        for hash in memory.tombstones() {
+            if let Some(forgotten_at) = self.tombstone(hash)?
+                && (memory.source != Source::User || memory.at <= forgotten_at)
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }
 
@@ -132,18 +148,6 @@ impl Change<'_> {
         }
         self.save(&memory, if memory.locked && !old.locked { Action::Locked } else { action })?;
         Ok((memory, if action == Action::Updated { Effect::Updated } else { Effect::Repeated }))
-    }
-
-    /// Whether its source was read before. The user may still say a forgotten thing anew.
-    pub(crate) fn was_forgotten(&self, memory: &Memory) -> Result<bool> {
-        for hash in memory.tombstones() {
-            if let Some(forgotten_at) = self.tombstone(hash)?
-                && (memory.source != Source::User || memory.at <= forgotten_at)
-            {
-                return Ok(true);
-            }
-        }
-        Ok(false)
     }
 
     /// Retires `old` in favour of `new`. It stays in the history.
@@ -223,6 +227,8 @@ fn repeated(old: &Memory, new: Memory) -> Memory {
         memory = Memory { source: Source::User, kind, confidence, ..memory };
     }
     if speaks_anew {
+        memory.anchors.clear();
+        memory.dates.clear();
         memory.confidence.balance = memory.confidence.balance.max(0.0);
     }
     if new.locked {

@@ -86,7 +86,7 @@ impl Engine {
         settings.into_iter().try_for_each(|(key, value)| add(Record::Setting { key, value }))?;
         self.read(|store| {
             store.each_memory(None, |memory| add(Record::Memory(Box::new(memory))))?;
-            store.all_edges(None)?.into_iter().try_for_each(|edge| add(Record::Edge(edge)))?;
+            store.all_edges()?.into_iter().try_for_each(|edge| add(Record::Edge(edge)))?;
             store.each_event(|event| add(Record::Event(event)))?;
             let hex = |hash| format!("{:032x}", u128::from_be_bytes(hash));
             store

@@ -191,14 +191,13 @@ fn a_standing_rule_arrives_when_the_task_bears_on_it() {
 #[test]
 fn a_short_follow_up_leans_on_the_conversation() {
     let world = World::new();
-    world.add("factual", "Refunds for card payments on Android go through the store's own billing and take nine days.");
-    world.import_texts(filler(300));
-    let follow_up = "and is it the same for the tablet build, the Android one?";
+    world.add("factual", "Photo uploads from the Android client are capped at 25 MB, because its gateway buffers whole requests in memory.");
+    let follow_up = "and is it different for the other client?";
     assert_eq!(world.ask(follow_up), "");
 
     let chat = world.chat();
-    assert_eq!(chat.say("How long does a customer wait for their money?"), "");
-    assert_text(&chat.say(follow_up), &["nine days"], &[]);
+    assert_eq!(chat.say("A customer says big pictures get rejected"), "");
+    assert_text(&chat.say(follow_up), &["25 MB"], &[]);
 }
 
 #[test]

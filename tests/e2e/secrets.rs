@@ -66,6 +66,17 @@ fn no_way_in_stores_a_secret() {
         json!({"tool_name": "mcp__db__open", "tool_input": {"password": CORE}, "error": "refused"}),
     );
     chat.stop(&format!("I signed in with {token} and exported the table."));
+    write(
+        &world.cwd.join("README.md"),
+        format!("# Deploying\nSign in to the registry with {token}, then connect to {url}."),
+    );
+    write(
+        &world.cwd.join("db.py"),
+        format!("def connect():\n    \"\"\"Opens {url} for the reports.\"\"\""),
+    );
+    world.commit(&format!("Use {token} because the old token has expired"));
+    assert_eq!(world.json(&["onboard"])["findings_added"], 3);
+    world.ok(&["dream"]);
     assert_eq!((world.of_kind("fix").len(), world.of_kind("snapshot").len()), (1, 2));
     assert_nowhere(&world, CORE);
 
@@ -111,6 +122,7 @@ fn purge_leaves_no_byte_and_the_source_does_not_bring_it_back() {
     let id = id_of(&world.of_kind("factual")[0]);
     world.ok(&["update", &id, "The merger partner is now zanzibarian holdings"]);
     world.ask("who is zanzibarian, the merger partner?");
+    world.ok(&["backup"]);
     let kept = world.add("factual", "The mascot is a heron");
     world.ok(&["wait"]);
     assert!(!world.files_holding("zanzibar").is_empty());

@@ -102,6 +102,8 @@ fn a_wrong_fact_can_be_corrected_and_then_forgotten_for_good() {
     let exported = world.ok(&["export"]);
     world.ok(&["forget", "mysql"]);
     world.ok(&["daemon", "stop"]);
+    world.ok(&["dream"]);
+    world.ok(&["gc", "0"]);
     let reread = world.chat();
     reread.record(
         std::fs::read_to_string(chat.transcript()).unwrap().replace("prompt-", "again-").lines(),

@@ -152,6 +152,7 @@ fn no_language_model_is_ever_called() {
     ] {
         chat.replay(payload);
     }
+    user.ok(&["dream"]);
     assert_eq!(user.export().len(), 3);
     assert!(endpoint.accept().is_err() && !stub.with_extension("called").exists());
 }

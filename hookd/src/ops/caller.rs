@@ -6,7 +6,7 @@ use aelf_hook_client::wire::Hello;
 use aelf_memory::store::{Change, Filter};
 use aelf_memory::text::{clip, one_line};
 use aelf_memory::{Engine, Id, Memory, Scope, Source};
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::projects::Site;
@@ -38,7 +38,7 @@ pub struct Caller<'a> {
     place: &'a Place,
     /// The project of the current folder or conversation, if there is one yet.
     here: Option<Id>,
-    report: &'a dyn Fn(String) -> bool,
+    report: &'a (dyn Fn(String) -> bool + Sync),
 }
 
 impl<'a> Caller<'a> {
@@ -46,7 +46,7 @@ impl<'a> Caller<'a> {
         sidecar: &'a Sidecar,
         hello: &Hello,
         place: &'a Place,
-        report: &'a dyn Fn(String) -> bool,
+        report: &'a (dyn Fn(String) -> bool + Sync),
     ) -> Result<Self> {
         let cwd = PathBuf::from(hello.variable("PWD").unwrap_or("/"));
         let site = Site::of(&cwd, hello.variable("CLAUDE_PROJECT_DIR").map(Path::new));
@@ -113,6 +113,23 @@ impl<'a> Caller<'a> {
         };
         projects.save(self.engine)?;
         Ok(Scope::of_project(project))
+    }
+
+    /// The project of another folder, or the one that `--project` names.
+    pub fn project_at(&self, site: &Site) -> Result<Id> {
+        if self.place.project.is_some() || self.place.global || site.root == self.site.root {
+            return self
+                .scope_to_write()?
+                .project
+                .context("this is for one project; leave out --global");
+        }
+        let project = self.sidecar.projects.find_or_create(site, self.engine.now());
+        ensure!(
+            self.is_user() || Some(project) == self.here,
+            "an agent works in its own project only"
+        );
+        self.sidecar.projects.refresh(project, site);
+        Ok(project)
     }
 
     /// What a hook would see from here.

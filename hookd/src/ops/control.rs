@@ -162,8 +162,7 @@ impl Operation for Backfill {
             .context("aelf does not know where the transcripts are; run `aelf setup` first")?;
         caller.accept_the_past()?;
         caller.wait_for_work(false)?;
-        let transcripts =
-            caller.engine.read(|store| store.settings::<serde::de::IgnoredAny>(CURSORS))?.len();
+        let transcripts = caller.engine.read(|store| store.setting_keys(CURSORS))?.len();
         let handled = caller
             .sidecar
             .counters
@@ -241,6 +240,12 @@ impl Operation for Wired {
         watched.retain(|other| *other != this);
         watched.extend(self.is_wired.then_some(this));
         caller.engine.write("", |change| change.set(WATCHED, &watched))?;
+        let site =
+            self.only.as_ref().map_or_else(|| caller.site.clone(), |root| Site::of(root, None));
+        if self.learn_the_past && site.is_git() {
+            sidecar
+                .scan_soon(sidecar.projects.find_or_create(&site, caller.engine.now()), site.root);
+        }
         sidecar.catch_up_soon();
         // The model may have just arrived.
         if caller.engine.model(aelf_memory::PATIENT).is_none() {

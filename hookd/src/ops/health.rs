@@ -10,11 +10,16 @@ use serde::{Deserialize, Serialize};
 
 use super::screen::{counted, local_time};
 use super::{Caller, Operation, Screen};
+use crate::backups::Backups;
 use crate::counters::{CAPTURED, Count, MISSED};
 use crate::gaps::Reason;
+use crate::recovery;
+use aelf_memory::views::Regime;
+use jiff::Timestamp;
 
 /// Capture takes milliseconds, unless an import holds the writer for some seconds.
 const STALLED_AFTER: Duration = Duration::from_secs(5);
+const OVERDUE_AFTER: Duration = Duration::from_secs(3600);
 const RECENT_DAYS: f64 = 1.0 / 24.0;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -66,6 +71,8 @@ pub struct Report {
     ok: bool,
     checks: Vec<Check>,
     counters: BTreeMap<String, Count>,
+    #[serde(flatten)]
+    regime: Option<Regime>,
 }
 
 impl Operation for Health {
@@ -87,7 +94,15 @@ impl Operation for Health {
             }
             None => Check::passed("config", sidecar.home.config().display().to_string()),
         });
-        checks.extend([model(caller), capture(caller, &counters)]);
+        let damage = sidecar.check_store()?;
+        checks.extend([
+            store(caller, damage.as_deref()),
+            model(caller),
+            capture(caller, &counters),
+        ]);
+        let regime =
+            damage.is_none().then(|| caller.engine.regime(&caller.reach()?)).transpose()?;
+        checks.extend(if damage.is_none() { upkeep(caller)? } else { Vec::new() });
         checks.push(Check::passed(
             "hooks",
             match counters.get(MISSED) {
@@ -111,7 +126,7 @@ impl Operation for Health {
             );
             checks.push(Check::failed("jobs", format!("at {}, {message}", local_time(at)), remedy));
         }
-        Ok(Report { ok: checks.iter().all(|check| check.ok), checks, counters })
+        Ok(Report { ok: checks.iter().all(|check| check.ok), checks, counters, regime })
     }
 
     fn is_well(report: &Report) -> bool {
@@ -120,6 +135,11 @@ impl Operation for Health {
 
     fn show(&self, report: &Report, screen: &mut Screen) {
         screen.checks(&report.checks);
+        if let Some(Regime { regime, classification_confidence: sure, .. }) =
+            report.regime.as_ref().filter(|one| !one.features.is_empty())
+        {
+            screen.aside(format!("{:18}regime: {regime}, with confidence {sure:.2}", ""));
+        }
         for (what, count) in
             report.counters.iter().filter(|(what, _)| ![CAPTURED, MISSED].contains(&what.as_str()))
         {
@@ -131,6 +151,57 @@ impl Operation for Health {
             ));
         }
     }
+}
+
+fn store(caller: &Caller, damage: Option<&str>) -> Check {
+    let home = &caller.sidecar.home;
+    match (damage, recovery::last_account(home)) {
+        (Some(damage), _) => Check::failed(
+            "store",
+            format!("damaged: {damage}"),
+            "The next command or prompt mends it. Run `aelf health` again.",
+        ),
+        (None, Some(account)) => {
+            let remedy = format!(
+                "If nothing is missing, delete {}",
+                recovery::set_aside_folder(home).display()
+            );
+            Check::failed("store", account, remedy)
+        }
+        (None, None) => Check::passed(
+            "store",
+            format!("sound, {:.1} MB", caller.engine.bytes_on_disk() as f64 / 1e6),
+        ),
+    }
+}
+
+fn upkeep(caller: &Caller) -> Result<Vec<Check>> {
+    let (config, now) = (caller.sidecar.config.get(), caller.engine.now());
+    let dream = caller.engine.read(|store| store.dream_journal())?.last;
+    let backup = Backups { home: &caller.sidecar.home, config: &config }
+        .list()
+        .first()
+        .map(|backup| backup.at);
+    let check = |name: &str, last: Option<Timestamp>, every_days: f64| match last {
+        // What falls due while aelf is not running is done soon after it starts.
+        Some(at)
+            if every_days > 0.0
+                && days_since(at, now) > every_days + 2.0
+                && caller.sidecar.started.elapsed() > OVERDUE_AFTER =>
+        {
+            Check::failed(
+                name,
+                format!("overdue: the last was at {}", local_time(at)),
+                format!("Run `aelf {name}` to see why."),
+            )
+        }
+        Some(at) => Check::passed(name, format!("the last was at {}", local_time(at))),
+        None => Check::passed(name, "none yet"),
+    };
+    Ok(vec![
+        check("dream", dream.map(|(at, _)| at), 1.0),
+        check("backup", backup, f64::from(config.backup_interval_hours) / 24.0),
+    ])
 }
 
 fn model(caller: &Caller) -> Check {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Caller, Operation, Screen};
 
-const PROPOSAL_TAG: &str = "proposed-lock";
+pub const PROPOSAL_TAG: &str = "proposed-lock";
 
 /// Pin a statement, so that every conversation gets it
 ///

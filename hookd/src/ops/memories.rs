@@ -6,7 +6,6 @@ use aelf_memory::record::short_id;
 use aelf_memory::redact::{REDACTED, redact};
 use aelf_memory::remember::{Effect, Occasion, Remembered};
 use aelf_memory::store::{Action, Filter};
-use aelf_memory::text::topics::automatic_tags;
 use aelf_memory::time::parse_deadline;
 use aelf_memory::{Edge, Id, Kind, Memory, Relation, Source, Status};
 use anyhow::{Result, ensure};
@@ -256,7 +255,7 @@ impl Operation for Get {
         Detail { memory, confidence_now: sure, stale, links }: &Detail,
         screen: &mut Screen,
     ) {
-        screen.line(format!("{}\n", memory.text.trim()));
+        screen.line(format!("{}{}\n", memory.text.trim(), memory.remarks()));
         screen.field("id", format!("{} ({})", memory.short_id(), memory.id));
         let marks = [
             (memory.locked, ", locked"),
@@ -341,15 +340,8 @@ impl Operation for Update {
                     Confidence::prior(memory.kind, caller.source)
                 };
                 let (source, now) = (caller.source, change.now);
-                memory = Memory {
-                    text: text.into_owned(),
-                    source,
-                    confidence,
-                    at: now,
-                    confirmed_at: now,
-                    ..memory
-                };
-                memory.add_tags(automatic_tags(&memory.text));
+                memory = Memory { source, confidence, at: now, confirmed_at: now, ..memory }
+                    .reworded(text.into_owned());
             }
             memory.kind = self.kind.unwrap_or(memory.kind);
             self.attributes.apply_to(&mut memory, caller)?;

@@ -8,15 +8,18 @@ mod history;
 mod learning;
 mod locks;
 mod memories;
+mod review;
 mod screen;
 mod search;
 mod sessions;
 mod status;
 mod transfer;
+mod upkeep;
 
 use std::path::PathBuf;
 
 use aelf_hook_client::wire::{Hello, Tag};
+use aelf_memory::store::is_damage;
 use anyhow::{Context, Result};
 use caller::Caller;
 pub use caller::Place;
@@ -84,6 +87,14 @@ operations! {
     Log(history::Log),
     History(history::History),
     Undo(history::Undo),
+    Next(review::Next),
+    Pending(review::Pending),
+    Stale(review::Stale),
+    Conflicts(review::Conflicts),
+    Merge(review::Merge),
+    Supersede(review::Supersede),
+    KeepBoth(review::KeepBoth),
+    Onboard(upkeep::Onboard),
     Snapshot(sessions::Snapshot),
     AutoSnapshot(sessions::AutoSnapshot),
     MemoryMd(sessions::MemoryMd),
@@ -92,6 +103,12 @@ operations! {
     Exclude(control::Exclude),
     Include(control::Include),
     Backfill(control::Backfill),
+    Dream(upkeep::Dream),
+    Decay(upkeep::Decay),
+    Gc(upkeep::Gc),
+    Reindex(upkeep::Reindex),
+    Backup(upkeep::Backup),
+    Restore(upkeep::Restore),
     Import(transfer::Import),
     Export(transfer::Export),
     Projects(status::Projects),
@@ -128,7 +145,7 @@ pub(crate) fn execute(
     sidecar: &Sidecar,
     hello: &Hello,
     body: Vec<u8>,
-    report: &dyn Fn(String) -> bool,
+    report: &(dyn Fn(String) -> bool + Sync),
 ) -> (Tag, String) {
     let invocation = serde_json::from_slice(&body)
         .context("the running sidecar is newer than this aelf; use the newer one");
@@ -137,6 +154,12 @@ pub(crate) fn execute(
         request.dispatch(&Caller::new(sidecar, hello, &place, report)?, json)
     });
     performed.unwrap_or_else(|cause| {
+        if is_damage(&cause) && matches!(sidecar.check_store(), Ok(Some(_))) {
+            return (
+                Tag::Failed,
+                "the store is damaged. Run the command again: aelf mends it first".to_owned(),
+            );
+        }
         (Tag::Failed, screen::printable(&aelf_memory::redact::redact(&format!("{cause:#}"))))
     })
 }

@@ -109,7 +109,7 @@ impl Screen {
         };
         self.put(ID, memory.short_id())
             .put(KIND, format!(" {kind:<12} "))
-            .put(Style::new(), text + &memory.track_record());
+            .put(Style::new(), text + &memory.remarks());
         self.aside(format!("  ({about})"));
     }
 

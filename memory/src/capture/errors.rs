@@ -15,6 +15,7 @@ use crate::text::topics::automatic_tags;
 const MAX_FIXES_OFFERED: usize = 2;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct ErrorDetails {
     pub tool: String,
     /// A look that found nothing or an edit that missed: kept, but never worth a warning.
@@ -23,6 +24,8 @@ pub struct ErrorDetails {
     pub conversations: u32,
     /// How often it passed on a retry with nothing changed.
     pub flaky: u32,
+    /// A lesson stands for it, which is what a prompt gets.
+    pub has_lesson: bool,
 }
 
 impl Memory {
@@ -36,7 +39,7 @@ impl Memory {
     }
 
     /// What aelf itself has seen of an error or a fix, to go after its text.
-    pub fn track_record(&self) -> String {
+    pub(crate) fn track_record(&self) -> String {
         match &self.details {
             Some(Details::Error(ErrorDetails { flaky: flaky @ 1.., .. })) => {
                 format!(" (seen {} times; {flaky} passed on a plain retry)", self.repeats)
@@ -94,7 +97,12 @@ impl Capture<'_, '_> {
             Target::Service(_) => false,
             Target::Edit { .. } | Target::Look(_) => true,
         };
-        let details = ErrorDetails { tool: call.tool.clone(), slip, conversations: 1, flaky: 0 };
+        let details = ErrorDetails {
+            tool: call.tool.clone(),
+            slip,
+            conversations: 1,
+            ..ErrorDetails::default()
+        };
         let mut error = Memory {
             key: Some(failure.key.clone()),
             details: Some(Details::Error(details)),

@@ -166,8 +166,10 @@ impl Capture<'_, '_> {
         let said = term_set(sentence);
         let similar = self.engine.keyword_matches(&self.scope.reach(), sentence, 3)?;
         for &id in similar.iter().chain(self.stated.iter().rev().take(8)) {
-            if let Some(memory) =
-                self.change.get(id)?.filter(|m| !matches!(m.kind, Kind::Snapshot | Kind::Error))
+            if let Some(memory) = self
+                .change
+                .get(id)?
+                .filter(|m| !matches!(m.kind, Kind::Snapshot | Kind::Error | Kind::Finding))
             {
                 let known = term_set(head(&memory.text, 1000));
                 let shared = known.intersection(&said).count();

@@ -63,6 +63,10 @@ impl Engine {
         self.embedder.settled.notify_all();
     }
 
+    pub fn has_had_a_model(&self) -> bool {
+        self.read(|store| store.setting::<String>(MODEL_SETTING)).is_ok_and(|model| model.is_some())
+    }
+
     /// The model's state, after waiting at most `patience` for it to load.
     pub fn model_state(&self, patience: Duration) -> ModelState {
         let mut state = self.embedder.state.lock();

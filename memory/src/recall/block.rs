@@ -11,7 +11,7 @@ use super::gate::Fate;
 use crate::pattern;
 use crate::record::{Id, Memory, Relation, Scope, Source};
 use crate::store::{Filter, Reader};
-use crate::text::{clip, hex_hash, one_line};
+use crate::text::{clip, hex_hash, is_steering, one_line};
 use crate::time::age;
 
 const BYTES_PER_TOKEN: usize = 4;
@@ -160,7 +160,10 @@ impl<'a> Block<'a> {
         };
         let kind = if memory.locked { "locked" } else { memory.kind.name() };
         let (id, age, source) = (memory.short_id(), age(memory.at, self.now), memory.source);
-        let line = format!("[{id} {kind}, {age}, {source}] {text}{}{note}", memory.track_record());
+        let line = format!(
+            "[{id} {kind}, {age}, {source}] {text}{}{note}",
+            FRAME_TAG.replace_all(&memory.remarks().replace(is_steering, " "), "&lt;$1")
+        );
         let used: usize = self.lines.iter().map(|line| line.len() + 1).sum();
         if line.len() >= self.room.min(MAX_BYTES.saturating_sub(used)) {
             self.over_budget += 1;

@@ -65,8 +65,10 @@ pub fn objection(memory: &Memory) -> Option<Fate> {
     if memory.confidence.is_disputed() && !memory.locked {
         return Some(Fate::Disputed);
     }
-    let is_noise =
-        memory.kind == Kind::Error && memory.source == Source::Tool && !memory.keeps_recurring();
+    let is_noise = memory.kind == Kind::Error
+        && memory.source == Source::Tool
+        && (!memory.keeps_recurring()
+            || memory.error_details().is_some_and(|error| error.has_lesson));
     is_noise.then_some(Fate::ErrorWithoutFix)
 }
 

@@ -18,8 +18,9 @@ fn carried_by(relation: Relation) -> f32 {
     match relation {
         Relation::Resolves => 0.9,
         Relation::Supports | Relation::Cites | Relation::RelatesTo => 0.7,
-        // The gate shows conflicts side by side, and what was superseded is gone.
-        Relation::Contradicts | Relation::Supersedes => 0.0,
+        // The gate shows conflicts side by side, what was superseded is gone, and a
+        // look-alike is found by the other lanes.
+        Relation::Contradicts | Relation::Supersedes | Relation::Resembles => 0.0,
     }
 }
 

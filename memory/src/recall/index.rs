@@ -194,6 +194,57 @@ impl Index {
             .map(|(_, s)| *s)
     }
 
+    /// The memories that hold all of `bag`'s terms.
+    pub fn holding(&self, bag: &Bag) -> impl Iterator<Item = &Entry> {
+        let rarest = bag
+            .terms()
+            .min_by_key(|&term| self.holders(term))
+            .and_then(|term| self.postings.get(&term));
+        let entries = rarest.into_iter().flatten().map(|&(slot, _)| self.entry(slot));
+        entries.filter(|entry| bag.terms().all(|term| entry.bag.has(term)))
+    }
+
+    /// The few memories most like this one, with how alike they are, from 0 to 1. It looks
+    /// among those that share a rare term, at a cost that does not grow with the index;
+    /// if `thorough`, among the nearest in meaning too.
+    pub fn lookalikes(&self, slot: Slot, thorough: bool) -> Vec<(Id, f32)> {
+        const RARE_TERMS: usize = 5;
+        const NEAREST_HOLDERS: usize = 24;
+        let (own, meaning) = (self.entry(slot), self.passages(slot).first());
+        let mut shared: Vec<_> = own
+            .bag
+            .terms()
+            .filter_map(|term| self.postings.get(&term))
+            .filter(|all| all.len() > 1)
+            .collect();
+        shared.sort_by_key(|holders| holders.len());
+        let latest = shared
+            .into_iter()
+            .take(RARE_TERMS)
+            .flat_map(|holders| holders.iter().rev().take(NEAREST_HOLDERS));
+        let mut others: Vec<Slot> = latest.map(|&(other, _)| other).collect();
+        others.extend(
+            meaning.filter(|_| thorough).into_iter().flat_map(|vector| self.by_meaning(vector, 4)),
+        );
+        others.sort_unstable();
+        others.dedup();
+        let likeness = |other: Slot| match meaning.zip(self.passages(other).first()) {
+            Some((mine, theirs)) => mine.cosine(theirs),
+            None => {
+                let theirs = &self.entry(other).bag;
+                own.bag.terms().filter(|&term| theirs.has(term)).count() as f32
+                    / own.bag.weights.len().max(theirs.weights.len()) as f32
+            }
+        };
+        let others = others
+            .into_iter()
+            .filter(|&other| other != slot && self.entry(other).source != Source::Repository);
+        best(others.map(|other| (other, likeness(other))), 3)
+            .into_iter()
+            .map(|other| (self.entry(other).id, likeness(other)))
+            .collect()
+    }
+
     /// The keyword lane: the memories that best match weighted terms, best first.
     pub fn by_keyword(&self, terms: impl Iterator<Item = (Term, f32)>, count: usize) -> Vec<Slot> {
         let mut scores = vec![0.0_f32; self.entries.len()];

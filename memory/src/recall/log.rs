@@ -187,6 +187,25 @@ impl Change<'_> {
         self.log_recall(&log)
     }
 
+    /// Drops all but the newest logs. Those with feedback get as much room again, to tune with.
+    pub(crate) fn prune_recall_logs(&self) -> Result<usize> {
+        const KEPT: usize = 1500;
+        let (mut rated, mut pruned) = (0, 0);
+        for key in self.setting_keys(FOLDER)?.into_iter().skip(KEPT) {
+            let is_rated = self
+                .setting::<RecallLog>(&key)
+                .ok()
+                .flatten()
+                .is_some_and(|log| log.has_used_result());
+            rated += usize::from(is_rated);
+            if !is_rated || rated > KEPT {
+                self.unset(&key)?;
+                pruned += 1;
+            }
+        }
+        Ok(pruned)
+    }
+
     pub(crate) fn blank_logged_queries(&self) -> Result<()> {
         for log in self.recall_logs(usize::MAX, |log| !log.query.is_empty())? {
             self.log_recall(&RecallLog { query: String::new(), ..log })?;

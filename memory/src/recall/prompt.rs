@@ -89,7 +89,8 @@ impl Engine {
                     fate = Fate::AlreadyInContext;
                 } else if fate == Fate::Injected {
                     let bytes = room_for(hit, &judgement, is_first);
-                    let excerpt = ranking.excerpt(hit, bytes);
+                    let excerpt =
+                        hit.memory.pointer().unwrap_or_else(|| ranking.excerpt(hit, bytes));
                     fate = self.read(|store| {
                         block.add_with_rivals(store, prompt.reach, &hit.memory, &excerpt)
                     })?;

@@ -1,5 +1,6 @@
 //! Gathers candidates from every lane and orders them by one weighted sum.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -14,8 +15,8 @@ use super::shelves::Shelf;
 use super::signals::{Signals, Weights};
 use crate::Engine;
 use crate::embed::{ModelState, Urgency, Vector};
-use crate::record::{Id, Memory, Scope};
-use crate::text::terms::Term;
+use crate::record::{Id, Memory, Scope, Source};
+use crate::text::terms::{Bag, Term};
 
 /// Each lane offers this many candidates more than were asked for.
 const LANE_DEPTH: usize = 50;
@@ -138,6 +139,30 @@ impl Engine {
             );
         }
         Ok(found)
+    }
+
+    /// The memories of a scope, other than the scanner's, that hold all the terms of any of `names`.
+    pub fn mentioning(&self, scope: &Scope, names: &[&str]) -> Result<Vec<Id>> {
+        let shelf = self.shelves.get(scope, Instant::now() + crate::PATIENT, Vec::new)?;
+        let mut found = BTreeSet::new();
+        for bag in names.iter().map(|name| Bag::of(name)) {
+            found.extend(
+                shelf
+                    .index
+                    .read()
+                    .holding(&bag)
+                    .filter(|entry| entry.source != Source::Repository)
+                    .map(|entry| entry.id),
+            );
+        }
+        Ok(found.into_iter().collect())
+    }
+
+    /// The few memories of its own scope that are most like this one, with how alike they are.
+    pub(crate) fn lookalikes(&self, memory: &Memory, thorough: bool) -> Result<Vec<(Id, f32)>> {
+        let shelf = self.shelves.get(&memory.scope, Instant::now() + crate::PATIENT, Vec::new)?;
+        let index = shelf.index.read();
+        Ok(index.slot(memory.id).map(|slot| index.lookalikes(slot, thorough)).unwrap_or_default())
     }
 
     /// Starts loading the indexes of `reach`, and waits at most `patience` for them.

@@ -201,7 +201,7 @@ impl<'a> Scorer<'a> {
         signals.recency =
             0.5_f64.powf(days_since(memory.confirmed_at, now) / RECENCY_HALF_LIFE_DAYS) as f32;
         signals.stale = memory.is_stale(now).into();
-        signals.priority = f32::from(memory.priority) / f32::from(DEFAULT_PRIORITY) - 1.0;
+        signals.priority = f32::from(memory.priority_at(now)) / f32::from(DEFAULT_PRIORITY) - 1.0;
         Hit { score: weights.score(&signals), memory, signals, passage }
     }
 

@@ -13,7 +13,7 @@ use crate::record::{Edge, Id, Kind, Memory, Scope, Source, Status, new_id};
 use crate::redact::{redact, redact_json};
 use crate::text::{Hash, hash, repeat_hash, terms};
 
-const LAST_REV: &str = "last-rev";
+pub(super) const LAST_REV: &str = "last-rev";
 
 /// A transaction, with the reason for it. It reads its own writes.
 pub struct Change<'a> {
@@ -99,7 +99,7 @@ impl<'a> Change<'a> {
         // Not REPLACE, which would also remove another memory that holds the same key.
         self.execute("DELETE FROM memory WHERE seq = ?", [seq])?;
         self.execute(
-            "INSERT INTO memory VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO memory VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 seq,
                 id,
@@ -111,6 +111,7 @@ impl<'a> Change<'a> {
                 memory.key.as_deref().map(redact),
                 hash,
                 memory.at.as_millisecond(),
+                self.now.as_millisecond(),
                 memory.stale_from().map(Timestamp::as_millisecond),
                 memory.expires_at.map(Timestamp::as_millisecond),
                 memory.confidence.balance > 0.0,
@@ -134,6 +135,9 @@ impl<'a> Change<'a> {
             }
         }
         if let Some(before) = before {
+            if before.text != memory.text {
+                self.drop_vectors_of(&before.text)?;
+            }
             if before.scope != memory.scope {
                 note(&mut self.touched.shrunk, &before.scope);
             }
@@ -184,14 +188,13 @@ impl<'a> Change<'a> {
 
     pub(crate) fn append(&self, event: &Event) -> Result<()> {
         self.execute(
-            "INSERT INTO event (id, change, at, memory, scope, action, body)
-             SELECT ?1, ?2, ?3, id, scope, ?5, ?6 FROM memory WHERE id = ?4",
+            "INSERT INTO event (id, change, at, memory, scope, kept, body)
+             SELECT ?1, ?2, ?3, id, scope, source = 'user', ?5 FROM memory WHERE id = ?4",
             params![
                 event.id.to_string(),
                 event.change.to_string(),
                 event.at.as_millisecond(),
                 event.memory.to_string(),
-                event.action.name(),
                 encode(event)?,
             ],
         )?;
@@ -219,14 +222,16 @@ impl<'a> Change<'a> {
         Ok(self.execute("INSERT OR IGNORE INTO mark VALUES (0, ?, ?)", values)? > 0)
     }
 
-    pub(crate) fn put_tombstone(&self, hash: Hash, at: Timestamp) -> Result<()> {
+    pub(crate) fn put_tombstone(&mut self, hash: Hash, at: Timestamp) -> Result<()> {
+        self.touched.tombstones = true;
         self.execute("REPLACE INTO mark VALUES (1, ?, ?)", params![hash, at.as_millisecond()])
             .map(drop)
     }
 
-    pub(crate) fn lift_tombstones(&self, memory: &Memory) -> Result<()> {
+    pub(crate) fn lift_tombstones(&mut self, memory: &Memory) -> Result<()> {
         for hash in memory.tombstones() {
-            self.execute("DELETE FROM mark WHERE tombstone = 1 AND hash = ?", [hash])?;
+            self.touched.tombstones |=
+                self.execute("DELETE FROM mark WHERE tombstone = 1 AND hash = ?", [hash])? > 0;
         }
         Ok(())
     }
@@ -247,11 +252,17 @@ impl<'a> Change<'a> {
         Ok(())
     }
 
+    /// Drops a text's vectors, unless some memory still holds that text.
+    pub(super) fn drop_vectors_of(&self, text: &str) -> Result<()> {
+        let sql = "DELETE FROM vector WHERE hash = ?1 AND NOT EXISTS (SELECT 1 FROM memory WHERE hash = ?1)";
+        self.execute(sql, [repeat_hash(text)]).map(drop)
+    }
+
     /// Drops every vector and puts every live memory in the backlog.
     pub(crate) fn drop_vectors(&self) -> Result<()> {
         Ok(self.db.execute_batch(
             "DELETE FROM vector;
-             UPDATE memory SET backlog = (source = 'user') + 1 WHERE status = 'live'",
+             UPDATE memory SET backlog = (source = 'user') + 2 WHERE status = 'live'",
         )?)
     }
 
@@ -259,7 +270,7 @@ impl<'a> Change<'a> {
         note(&mut self.touched.written, scope);
         let last = match self.rev {
             Some(rev) => rev,
-            None => self.setting(LAST_REV)?.unwrap_or(0),
+            None => self.last_rev()?,
         };
         Ok(*self.rev.insert(last + 1))
     }
@@ -280,12 +291,12 @@ impl Memory {
     }
 }
 
-/// What people said is embedded first, bulk last.
+/// What people said is embedded first, and the bulk of a repository last.
 fn urgency(memory: &Memory) -> u8 {
     match memory.source {
-        Source::Repository => 0,
-        Source::Import => 1,
-        _ => 2,
+        Source::Repository => memory.tags.iter().all(|tag| tag != "definition").into(),
+        Source::Import => 2,
+        _ => 3,
     }
 }
 

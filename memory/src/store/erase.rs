@@ -1,10 +1,12 @@
 //! The only code that destroys anything.
 
 use anyhow::{Result, ensure};
+use jiff::Timestamp;
+use rusqlite::params;
 
 use super::change::note;
 use super::{Change, Store};
-use crate::record::Memory;
+use crate::record::{Kind, Memory};
 
 impl Change<'_> {
     /// Removes a memory with its history and edges. [`Store::scrub`] then clears the file of it.
@@ -19,13 +21,38 @@ impl Change<'_> {
             self.execute(sql, [&id])?;
         }
         note(&mut self.touched.shrunk, &memory.scope);
-        Ok(())
+        self.drop_vectors_of(&memory.text)
     }
 
-    pub(crate) fn drop_unused_vectors(&self) -> Result<()> {
-        let sql =
-            "DELETE FROM vector WHERE NOT EXISTS (SELECT 1 FROM memory WHERE hash = vector.hash)";
-        self.execute(sql, []).map(drop)
+    /// What was retired before `cutoff`, except what the user said and later corrected.
+    pub(crate) fn retired_before(
+        &self,
+        cutoff: Timestamp,
+        kind: Option<Kind>,
+    ) -> Result<Vec<Memory>> {
+        self.documents(
+            "SELECT body FROM memory INDEXED BY memory_retired WHERE status != 'live' AND changed <= ?1
+             AND (?2 IS NULL OR kind = ?2) AND NOT (status = 'superseded' AND source = 'user')",
+            params![cutoff.as_millisecond(), kind.map(Kind::name)],
+        )
+    }
+
+    /// Drops the events from before `cutoff`, except the history of what people said, and the
+    /// marks of activity that old. Tells how many events went.
+    pub(crate) fn compact(&self, cutoff: Timestamp) -> Result<usize> {
+        let cutoff = [cutoff.as_millisecond()];
+        self.execute(
+            "DELETE FROM mark INDEXED BY mark_age WHERE NOT tombstone AND at < ?",
+            cutoff,
+        )?;
+        self.execute("DELETE FROM event WHERE NOT kept AND at < ?", cutoff)
+    }
+
+    /// Gives free pages back to the file system.
+    pub(crate) fn shrink(&self) -> Result<()> {
+        let mut statement = self.db.prepare("PRAGMA incremental_vacuum")?;
+        // It frees one page for each row that is asked for.
+        Ok(statement.query_map([], |_| Ok(()))?.collect::<Result<(), _>>()?)
     }
 }
 

@@ -14,6 +14,7 @@ pub enum Action {
     Locked,
     Demoted,
     Feedback,
+    Merged,
     Superseded,
     Expired,
     Forgotten,

@@ -2,6 +2,7 @@
 //! wait for it.
 
 mod change;
+mod copies;
 mod erase;
 mod event;
 mod reader;
@@ -12,6 +13,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 pub use change::Change;
+pub use copies::{damage_in, is_damage, kept_tombstones};
 pub use event::{Action, Event, State};
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -38,6 +40,7 @@ pub(crate) struct Touched {
     pub written: Vec<Scope>,
     /// Scopes that lost rows, which no `rev` can tell.
     pub shrunk: Vec<Scope>,
+    pub tombstones: bool,
 }
 
 impl Store {
@@ -76,6 +79,9 @@ impl Store {
         let result = edit(&mut change)?;
         let touched = change.finish()?;
         transaction.commit()?;
+        if touched.tombstones {
+            self.keep_tombstones(&Reader { db: &writer })?;
+        }
         Ok((result, touched))
     }
 

@@ -128,6 +128,23 @@ impl Reader<'_> {
         Ok(self.documents(sql, [&scope.key(), key])?.pop())
     }
 
+    /// The memories, of any status, whose key starts with `prefix`.
+    pub(crate) fn with_key_prefix(&self, scope: &Scope, prefix: &str) -> Result<Vec<Memory>> {
+        let sql =
+            "SELECT body FROM memory WHERE scope = ?1 AND key >= ?2 AND key < ?2 || char(1114111)";
+        self.documents(sql, [&scope.key(), prefix])
+    }
+
+    /// Every scope that has a memory.
+    pub fn scopes(&self) -> Result<Vec<Scope>> {
+        // Hops from one scope to the next in the index, and so does not read all of it.
+        let sql = "WITH RECURSIVE found (scope) AS (SELECT min(scope) FROM memory UNION ALL
+                       SELECT (SELECT min(scope) FROM memory WHERE scope > found.scope) FROM found WHERE scope NOT NULL)
+                   SELECT scope FROM found WHERE scope NOT NULL";
+        let scope = |(namespace, persona, project)| Scope { namespace, persona, project };
+        Ok(self.documents(sql, [])?.into_iter().map(scope).collect())
+    }
+
     /// Memories with this very text, in any scope and of any status, oldest first.
     pub fn with_text(&self, text: &str) -> Result<Vec<Memory>> {
         self.documents("SELECT body FROM memory WHERE hash = ? ORDER BY seq", [repeat_hash(text)])
@@ -146,14 +163,9 @@ impl Reader<'_> {
         keep: impl Fn(&Memory) -> bool,
     ) -> Result<Vec<Memory>> {
         let limit = filter.limit.unwrap_or(usize::MAX);
-        let kinds: Vec<Option<Kind>> = match filter.kinds.as_slice() {
-            [] => vec![None],
-            kinds => kinds.iter().copied().map(Some).collect(),
-        };
         let mut found = Vec::new();
-        // One query for each scope and kind, so that each reads its index in order and stops early.
-        for (scope, kind) in reach.iter().flat_map(|scope| kinds.iter().map(move |k| (scope, *k))) {
-            let (sql, values) = listing_query(scope, kind, filter);
+        for (sql, values) in listing_queries(reach, filter) {
+            let sql = format!("SELECT body {sql} ORDER BY at DESC, seq DESC");
             let enough = found.len().saturating_add(limit);
             self.each_document(&sql, params_from_iter(values), |memory: Memory| {
                 if filter.tag.as_ref().is_none_or(|tag| memory.tags.contains(tag)) && keep(&memory)
@@ -166,6 +178,14 @@ impl Reader<'_> {
         found.sort_by_key(|memory| std::cmp::Reverse(memory.at));
         found.truncate(limit);
         Ok(found)
+    }
+
+    /// How many [`Reader::list`] would give with no limit. It reads no tags.
+    pub fn count(&self, reach: &[Scope], filter: &Filter) -> Result<usize> {
+        let counts = listing_queries(reach, filter).map(|(sql, values)| {
+            self.number(&format!("SELECT count(*) {sql}"), params_from_iter(values))
+        });
+        Ok(counts.map(|count| Ok(count?.unwrap_or(0))).sum::<Result<i64>>()? as usize)
     }
 
     /// Visits every memory of one scope or of all, of any status, in the order of storing.
@@ -208,10 +228,25 @@ impl Reader<'_> {
         )
     }
 
-    /// Every edge, or those of one relation.
-    pub fn all_edges(&self, relation: Option<Relation>) -> Result<Vec<Edge>> {
-        let sql = "SELECT * FROM edge WHERE ?1 IS NULL OR relation = ?1";
-        self.edges_where(sql, [relation.map(Relation::name)])
+    pub fn all_edges(&self) -> Result<Vec<Edge>> {
+        self.edges_where("SELECT * FROM edge", [])
+    }
+
+    /// The latest pairs of live memories in `reach` that may conflict or be duplicates, each
+    /// with the later first.
+    pub fn doubts(&self, reach: &[Scope], limit: usize) -> Result<Vec<(Relation, Memory, Memory)>> {
+        let sql = "SELECT json_array(relation, json(a.body), json(b.body)) FROM edge INDEXED BY edge_doubt
+                   JOIN memory AS a ON a.id = src JOIN memory AS b ON b.id = dst
+                   WHERE relation IN ('contradicts', 'resembles') AND a.status = 'live' AND b.status = 'live'
+                   AND a.scope IN (SELECT value FROM json_each(?1)) AND b.scope IN (SELECT value FROM json_each(?1))
+                   AND relation = ?2 ORDER BY src DESC LIMIT ?3";
+        let scopes = serde_json::to_string(&reach.iter().map(Scope::key).collect::<Vec<_>>())?;
+        let mut found = Vec::new();
+        for relation in [Relation::Contradicts, Relation::Resembles] {
+            let room = i64::try_from(limit - found.len()).unwrap_or(-1);
+            found.extend(self.documents(sql, params![scopes, relation.name(), room])?);
+        }
+        Ok(found)
     }
 
     pub(super) fn edges_where(&self, sql: &str, params: impl Params) -> Result<Vec<Edge>> {
@@ -284,6 +319,11 @@ impl Reader<'_> {
         Ok(self.documents("SELECT value FROM setting WHERE key = ?", [key])?.pop())
     }
 
+    /// The keys under `folder/`, highest first.
+    pub fn setting_keys(&self, folder: &str) -> Result<Vec<String>> {
+        self.documents("SELECT json_quote(key) FROM setting WHERE key > ?1 || '/' AND key < ?1 || '0' ORDER BY key DESC", [folder])
+    }
+
     /// Visits the settings under `folder/`, by falling key, until `visit` returns false.
     pub fn each_setting<T: DeserializeOwned>(
         &self,
@@ -303,6 +343,11 @@ impl Reader<'_> {
             Ok(true)
         })?;
         Ok(found)
+    }
+
+    /// The `rev` of the latest write.
+    pub(crate) fn last_rev(&self) -> Result<i64> {
+        Ok(self.setting(super::change::LAST_REV)?.unwrap_or(0))
     }
 
     /// When this was forgotten, if it was.
@@ -373,6 +418,13 @@ impl Reader<'_> {
     }
 }
 
+/// One for each scope and kind, so that each reads its index in order and can stop early.
+fn listing_queries(reach: &[Scope], filter: &Filter) -> impl Iterator<Item = (String, Vec<Value>)> {
+    let kinds =
+        || filter.kinds.iter().copied().map(Some).chain(filter.kinds.is_empty().then_some(None));
+    reach.iter().flat_map(move |scope| kinds().map(move |kind| listing_query(scope, kind, filter)))
+}
+
 fn listing_query(scope: &Scope, kind: Option<Kind>, filter: &Filter) -> (String, Vec<Value>) {
     let status = filter.status.unwrap_or(Status::Live);
     let index = match kind {
@@ -382,7 +434,7 @@ fn listing_query(scope: &Scope, kind: Option<Kind>, filter: &Filter) -> (String,
         Some(_) => "memory_kind",
         None => "memory_at",
     };
-    let mut sql = format!("SELECT body FROM memory INDEXED BY {index} WHERE scope = ?");
+    let mut sql = format!("FROM memory INDEXED BY {index} WHERE scope = ?");
     let mut values = vec![Value::Text(scope.key())];
     let words = filter.words.as_ref().map(|words| match_query(&terms::words(words), " AND "));
     let time = |at: Option<Timestamp>| at.map(|at| at.as_millisecond().into());
@@ -401,7 +453,7 @@ fn listing_query(scope: &Scope, kind: Option<Kind>, filter: &Filter) -> (String,
     }
     let flags = [(filter.locked, " AND locked"), (filter.useful, " AND useful")];
     sql.extend(flags.into_iter().filter(|(wanted, _)| *wanted).map(|(_, condition)| condition));
-    (sql + " ORDER BY at DESC, seq DESC", values)
+    (sql, values)
 }
 
 /// Terms hold no quotes, so quoting them keeps words such as `NEAR` from being syntax.

@@ -10,6 +10,7 @@ CREATE TABLE memory (
     key     TEXT,
     hash    BLOB NOT NULL,    -- of the text, the same for exact repeats
     at      INTEGER NOT NULL, -- milliseconds, as all times here
+    changed INTEGER NOT NULL,
     stale   INTEGER,
     expires INTEGER,
     useful  INTEGER NOT NULL, -- whether feedback has been for it, on balance
@@ -24,6 +25,7 @@ CREATE INDEX memory_useful ON memory (scope, status, at) WHERE useful;
 CREATE INDEX memory_expires ON memory (scope, status, expires) WHERE expires IS NOT NULL;
 CREATE INDEX memory_locked ON memory (scope, status, at) WHERE locked;
 CREATE UNIQUE INDEX memory_key ON memory (scope, key) WHERE key IS NOT NULL;
+CREATE INDEX memory_retired ON memory (changed) WHERE status != 'live';
 CREATE INDEX memory_hash ON memory (hash);
 CREATE INDEX memory_rev ON memory (scope, rev);
 CREATE INDEX memory_backlog ON memory (backlog, seq) WHERE backlog IS NOT NULL;
@@ -41,6 +43,7 @@ CREATE TABLE edge (
     PRIMARY KEY (src, relation, dst)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX edge_dst ON edge (dst, relation);
+CREATE INDEX edge_doubt ON edge (relation) WHERE relation IN ('contradicts', 'resembles');
 
 -- Events of one transaction share `change`, by which they are undone.
 CREATE TABLE event (
@@ -50,10 +53,11 @@ CREATE TABLE event (
     at     INTEGER NOT NULL,
     memory TEXT NOT NULL,
     scope  TEXT NOT NULL,
-    action TEXT NOT NULL,
+    kept   INTEGER NOT NULL, -- the history of what people said is never compacted
     body   TEXT NOT NULL
 ) STRICT;
 CREATE INDEX event_change ON event (substr(change, -7));
+CREATE INDEX event_age ON event (at) WHERE NOT kept;
 CREATE INDEX event_memory ON event (memory);
 CREATE INDEX event_scope ON event (scope);
 
@@ -77,3 +81,4 @@ CREATE TABLE mark (
     at        INTEGER NOT NULL,
     PRIMARY KEY (tombstone, hash)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX mark_age ON mark (at) WHERE NOT tombstone;

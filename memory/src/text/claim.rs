@@ -4,6 +4,9 @@
 //! ("not 5432") and a polarity. Similar wording alone never makes a contradiction.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use foldhash::{HashMap, HashSet};
 
 use super::listed;
 use super::terms::{is_stop_word, stem, words};
@@ -76,6 +79,34 @@ const LINKING: &str = "is are was be use prefer switch move migrate run listen l
     start end set change stay go chose choose deploy store keep last work need require has have \
     limit target stick indent name put write follow ship cost default";
 
+/// The lists above, by stem.
+struct Stemmed {
+    filler: HashSet<String>,
+    additive: HashSet<String>,
+    linking: HashSet<String>,
+    synonyms: HashMap<String, &'static str>,
+    qualifiers: HashMap<String, (usize, &'static str)>,
+}
+
+static STEMMED: LazyLock<Stemmed> = LazyLock::new(|| {
+    let stems = |list: &'static str| list.split(' ').map(|word| (stem(word).into_owned(), word));
+    let [filler, additive, linking] =
+        [FILLER, ADDITIVE, LINKING].map(|list| stems(list).map(|(stem, _)| stem).collect());
+    let synonyms = SYNONYMS.into_iter().flat_map(|all| {
+        stems(all).map(move |(stem, _)| (stem, all.split(' ').next().unwrap_or(all)))
+    });
+    let qualifiers = (0..)
+        .zip(QUALIFIERS)
+        .flat_map(|(sort, all)| stems(all).map(move |(stem, word)| (stem, (sort, word))));
+    Stemmed {
+        filler,
+        additive,
+        linking,
+        synonyms: synonyms.collect(),
+        qualifiers: qualifiers.collect(),
+    }
+});
+
 pattern!(
     REASON = r"(?i)(?:[,;(]| -|—)? *\b(?:because|since|so that|for example|for instance|such as|e\.g\.|even if|which|to (?:ensure|keep|help|avoid|maintain|make|improve|indicate))(?:\b| ).*"
 );
@@ -125,6 +156,25 @@ pub fn particulars(text: &str) -> Vec<String> {
         shape(token, &lower, quoted, position).map(|_| lower)
     };
     TOKEN.captures_iter(text).enumerate().filter_map(particular).collect()
+}
+
+/// A text's words in order, without what cannot change its meaning: articles, "please",
+/// punctuation between words and the plural of plain words.
+pub fn wording(text: &str) -> Vec<String> {
+    let is_word = |token: &str| token.chars().all(|c| c.is_ascii_alphabetic() || c == '\'');
+    let tokens = text.split_whitespace().map(|token| token.trim_end_matches(['.', ',', ';', '!']));
+    let tokens = tokens.enumerate().filter(|(at, token)| {
+        !listed("a an the please", token) && (*at > 0 || !listed("A An The Please", token))
+    });
+    let normal = |(_, token): (usize, &str)| match token.to_lowercase() {
+        _ if !is_word(token) || token[1..].contains(char::is_uppercase) => token.to_owned(),
+        lower => lower
+            .strip_suffix('s')
+            .filter(|singular| singular.len() > 3 && stem(singular) == stem(&lower))
+            .unwrap_or(&lower)
+            .to_owned(),
+    };
+    tokens.filter(|(_, token)| !token.is_empty()).map(normal).collect()
 }
 
 /// Whether two texts agree in every number, name, path, identifier and negation, in order.
@@ -244,12 +294,14 @@ impl Claim {
                 }
                 Some(_) => self.subject.push(lower),
                 None => {
-                    let is = |list: &str| list.split(' ').any(|word| stem(word) == stem(&lower));
-                    self.additive |= is(ADDITIVE) && (lower == "also" || self.subject.is_empty());
-                    linked |= is_copula || is(LINKING);
+                    let (lists, stemmed) = (&*STEMMED, stem(&lower));
+                    let is = |list: &HashSet<String>| list.contains(&*stemmed);
+                    self.additive |=
+                        is(&lists.additive) && (lower == "also" || self.subject.is_empty());
+                    linked |= is_copula || is(&lists.linking);
                     if listed("before after", &lower) {
                         self.subject.push(lower);
-                    } else if !is(FILLER) {
+                    } else if !is(&lists.filler) {
                         self.subject.extend(words(&lower));
                     }
                 }
@@ -388,11 +440,7 @@ impl Claim {
 
     /// Each with its position in [`QUALIFIERS`].
     fn qualifiers(&self) -> BTreeSet<(usize, &'static str)> {
-        let all = QUALIFIERS
-            .iter()
-            .enumerate()
-            .flat_map(|(sort, all)| all.split(' ').map(move |one| (sort, one)));
-        all.filter(|(_, one)| self.subject.iter().any(|word| *word == stem(one))).collect()
+        self.subject.iter().filter_map(|word| STEMMED.qualifiers.get(word).copied()).collect()
     }
 
     fn subjects(&self, other: &Self) -> Subjects {
@@ -447,10 +495,8 @@ fn canonical(word: String) -> String {
     if let Some(position) = NUMBERS.split(' ').position(|number| number == word) {
         return (position + 2).to_string();
     }
-    let stemmed = stem(&word);
-    let synonyms = SYNONYMS.iter().find(|all| all.split(' ').any(|one| stem(one) == stemmed));
-    match synonyms.and_then(|all| all.split(' ').next()) {
-        Some(first) => first.to_owned(),
+    match STEMMED.synonyms.get(&*stem(&word)) {
+        Some(first) => (*first).to_owned(),
         None if word == "twice" => "2".to_owned(),
         None => word,
     }

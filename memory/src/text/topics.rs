@@ -44,6 +44,26 @@ impl Topics {
     }
 }
 
+/// A tag's usual spelling: hyphens between words, and a topic's own name for its common variants.
+pub fn canonical_tag(tag: &str) -> String {
+    let tag = tag.replace('_', "-");
+    let is_variant = |name: &str| {
+        stem(name) == stem(&tag)
+            || matches!(
+                (name, tag.as_str()),
+                ("database", "db")
+                    | ("deploy", "deployment")
+                    | ("docs", "documentation")
+                    | ("auth", "authentication")
+            )
+    };
+    TOPICS
+        .iter()
+        .map(|(name, _)| *name)
+        .find(|name| is_variant(name))
+        .map_or_else(|| tag.clone(), String::from)
+}
+
 pub fn automatic_tags(text: &str) -> impl Iterator<Item = &'static str> + use<> {
     let Topics(bits) = Topics::of(term_set(text).into_iter());
     let present = TOPICS.iter().enumerate().filter(move |(bit, _)| bits & (1 << bit) != 0);

@@ -36,7 +36,7 @@ impl Engine {
                 let mut heading = format!("\n## {heading}\n\n");
                 let is_worth_it = |memory: &Memory| memory.is_live(now) && memory.error_details().is_none_or(|e| !e.slip);
                 for memory in store.list_where(reach, &Filter::of_kinds(kinds).first(limit), is_worth_it)? {
-                    let item = item(&memory);
+                    let item = item(&memory, now);
                     if page.len() + heading.len() + item.len() + FOOTER_BYTES <= MEMORY_MD_BYTES {
                         page += &(std::mem::take(&mut heading) + &item);
                         shown += 1;
@@ -53,12 +53,14 @@ impl Engine {
     }
 }
 
-fn item(memory: &Memory) -> String {
+fn item(memory: &Memory, now: jiff::Timestamp) -> String {
     let text = clip(&one_line(&memory.text), if memory.kind == Kind::Snapshot { 700 } else { 240 });
+    let text = text + &memory.remarks();
     let checkbox = if memory.kind == Kind::Pending { "[ ] " } else { "" };
+    let stale = if memory.is_stale(now) { ", stale" } else { "" };
     let due = memory.expires_at.map(|due| format!(", due {}", local_date(due))).unwrap_or_default();
     format!(
-        "- {checkbox}{} ({}, {}{due})\n",
+        "- {checkbox}{} ({}, {}{due}{stale})\n",
         text.replace('<', "\\<"),
         memory.short_id(),
         memory.source

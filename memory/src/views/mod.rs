@@ -2,6 +2,8 @@
 
 mod briefing;
 mod memory_md;
+mod regime;
 
 pub use briefing::Briefing;
 pub use memory_md::MEMORY_MD_BYTES;
+pub use regime::Regime;

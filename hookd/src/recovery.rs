@@ -1,0 +1,137 @@
+//! A damaged store is set aside, the last good backup restored, what is newer salvaged, and
+//! the user told. This happens at the sidecar's start, when nothing else has the file open.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use aelf_hook_client::Home;
+use aelf_memory::store::{damage_in, kept_tombstones};
+use anyhow::Result;
+use jiff::Timestamp;
+
+use crate::backups::Backups;
+use crate::catch_up::CURSORS;
+use crate::config::Config;
+use crate::scanning::FILES;
+use crate::sidecar::Sidecar;
+
+/// Holds what is wrong with the store, from when that is noticed until it is mended.
+fn marker(home: &Home) -> PathBuf {
+    home.dir.join("damage.txt")
+}
+
+/// Where the damaged file is kept, for as long as the user wants it.
+pub fn set_aside_folder(home: &Home) -> PathBuf {
+    home.dir.join("damaged")
+}
+
+/// What happened at the last recovery, while its file is still set aside.
+pub fn last_account(home: &Home) -> Option<String> {
+    fs::read_to_string(set_aside_folder(home).join("README.txt")).ok()
+}
+
+pub fn note_damage(home: &Home, damage: &str) -> Result<()> {
+    Ok(fs::write(marker(home), damage)?)
+}
+
+/// Mends the store if damage was noted. A kill at any point leaves it to be done again.
+pub fn recover(home: &Home, config: &Config) -> Result<()> {
+    let (store, aside) = (home.store(), set_aside_folder(home).join("memory.db"));
+    let was_cut_short =
+        (!store.exists() && aside.exists()).then(|| "its repair was cut short".to_owned());
+    let Some(damage) = fs::read_to_string(marker(home)).ok().or(was_cut_short) else {
+        return Ok(());
+    };
+    if store.exists() {
+        fs::create_dir_all(set_aside_folder(home))?;
+        // The log first: without its file it would be taken for the new store's.
+        for suffix in ["-wal", "-shm", ""] {
+            let [from, to] =
+                [&store, &aside].map(|path| PathBuf::from(format!("{}{suffix}", path.display())));
+            if from.exists() {
+                fs::rename(from, to)?;
+            }
+        }
+    }
+    let (backups, tombstones) =
+        (Backups { home, config }, kept_tombstones(&store).unwrap_or_default());
+    let good = backups
+        .list()
+        .into_iter()
+        .find_map(|backup| Some((backups.stage(Some(&backup.path), &[]).ok()?, backup.at)));
+    let restored = good.as_ref().map_or("There was no backup".to_owned(), |(_, at)| {
+        format!("The backup of {at:.0} was restored")
+    });
+    let staged = good.map_or_else(|| backups.stage(None, &[]), |(staged, _)| Ok(staged))?;
+    // Transcripts and repositories are read again, which brings back some of what was lost.
+    let salvaged = staged.engine.salvage(&aside, &[CURSORS, FILES, "model"])?;
+    staged.engine.honour(&tombstones)?;
+    let account = format!(
+        "aelf's store was damaged ({damage}). {restored}, and {salvaged} newer memories were salvaged."
+    );
+    staged
+        .engine
+        .write("", |change| change.notify(&format!("{account} `aelf health` has more."), None))?;
+    fs::write(set_aside_folder(home).join("README.txt"), &account)?;
+    staged.finish(|mended| put_in_place(home, mended))?;
+    tracing::warn!("{account}");
+    Ok(())
+}
+
+fn put_in_place(home: &Home, mended: &Path) -> Result<()> {
+    // In this order, a kill in between cannot have the mended store set aside as damaged.
+    let _ = fs::remove_file(marker(home));
+    Ok(fs::rename(mended, home.store())?)
+}
+
+impl Sidecar {
+    /// Reads the whole store. If it is damaged, says how, and leaves for the next sidecar to mend it.
+    pub fn check_store(&self) -> Result<Option<String>> {
+        let damage = damage_in(&self.home.store())?;
+        if let Some(damage) = &damage {
+            note_damage(&self.home, damage)?;
+            self.leave.notify_one();
+        }
+        Ok(damage)
+    }
+
+    /// Goes back to a backup, after taking one of the present, which it gives.
+    pub fn restore(&self, backup: &Path) -> Result<PathBuf> {
+        let (_turn, config) = (self.backup_turn.lock(), self.config.get());
+        let backups = Backups { home: &self.home, config: &config };
+        let staged = backups.stage(Some(backup), &self.engine.read(|store| store.tombstones())?)?;
+        // These say how aelf is set up now, not what it remembered then.
+        for key in [crate::gaps::SETTING, crate::catch_up::WATCHED] {
+            let value: Option<serde_json::Value> = self.engine.read(|store| store.setting(key))?;
+            staged.engine.write("", |change| {
+                value.map_or_else(|| change.unset(key), |value| change.set(key, &value))
+            })?;
+        }
+        staged.engine.write("", |change| {
+            self.projects.all().iter().try_for_each(|one| change.set(&one.setting_key(), one))
+        })?;
+        let present = backups.take(&self.engine)?;
+        staged.finish(|copy| self.engine.replace_with(copy))?;
+        self.engine.read(|store| self.projects.reload(store))?;
+        self.load_model();
+        self.after_write(&Default::default());
+        Ok(present.path)
+    }
+
+    /// Takes a backup if the last is as old as the configured interval.
+    pub fn back_up_if_due(&self, now: Timestamp) -> Result<Option<PathBuf>> {
+        let (_turn, config) = (self.backup_turn.lock(), self.config.get());
+        let backups = Backups { home: &self.home, config: &config };
+        // A little early, so that a daily one is not put off by a night that starts a second sooner.
+        let is_recent = |at: Timestamp| {
+            (0.0..f64::from(config.backup_interval_hours) - 0.25)
+                .contains(&(now.duration_since(at).as_secs_f64() / 3600.0))
+        };
+        if config.backup_interval_hours == 0
+            || backups.list().first().is_some_and(|last| is_recent(last.at))
+        {
+            return Ok(None);
+        }
+        Ok(Some(backups.take(&self.engine)?.path))
+    }
+}

@@ -1,0 +1,53 @@
+//! Keeps the store's size in step with its live memories. None of this can be undone.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::Engine;
+use crate::capture::CONVERSATIONS;
+use crate::record::Kind;
+use crate::time::days_before;
+
+/// How long what was retired can still be brought back.
+pub const GC_DAYS: u32 = 180;
+/// The scanner can find its own again.
+const FINDING_GC_DAYS: u32 = 30;
+const UNDO_HORIZON_DAYS: u32 = 90;
+const CONVERSATION_DAYS: u32 = 30;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Tidied {
+    pub memories_erased: usize,
+    pub events_compacted: usize,
+    pub logs_pruned: usize,
+}
+
+impl Engine {
+    /// Erases what has been retired for `days`, and prunes logs. `folders` are the caller's
+    /// settings of conversations, which go along with capture's.
+    pub fn collect_garbage(&self, days: u32, folders: &[&str]) -> Result<Tidied> {
+        self.write("collected", |change| {
+            let now = change.now;
+            let before = |days| days_before(now, days);
+            let mut tidied =
+                Tidied { logs_pruned: change.prune_recall_logs()?, ..Tidied::default() };
+            for (days, kind) in [(days, None), (FINDING_GC_DAYS, Some(Kind::Finding))] {
+                for memory in change.retired_before(before(days), kind)? {
+                    change.erase(&memory)?;
+                    tidied.memories_erased += 1;
+                }
+            }
+            tidied.events_compacted = change.compact(before(UNDO_HORIZON_DAYS))?;
+            for folder in folders.iter().chain([&CONVERSATIONS]) {
+                change.unset_older(folder, before(CONVERSATION_DAYS))?;
+            }
+            change.shrink()?;
+            Ok(tidied)
+        })
+    }
+
+    /// Rewrites the file, so that nothing erased is left in it.
+    pub fn scrub(&self) -> Result<()> {
+        self.store.scrub()
+    }
+}

@@ -1,0 +1,290 @@
+//! The passes that look at one memory at a time.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use jiff::ToSpan;
+use jiff::civil::Date;
+
+use super::Night;
+use super::lookalikes::keeper_first;
+use crate::pattern;
+use crate::record::{Details, Edge, Kind, MAX_PRIORITY, Memory, Relation, Source, Status};
+use crate::store::{Action, Change, Filter};
+use crate::text::claim::{have_same_particulars, wording};
+use crate::text::topics::canonical_tag;
+use crate::text::{clip, hex_hash};
+use crate::time::local_date;
+
+/// The balance of feedback that is worth one step of priority.
+const BALANCE_PER_STEP: f64 = 3.0;
+const RECURRING: u32 = 3;
+const ERRORS_CONSIDERED: usize = 500;
+const RULES_CONSIDERED: usize = 500;
+
+pattern!(CODE = r"(?s)```.*?```|`[^`]*`");
+pattern!(
+    RELATIVE_DATE = r"(?i)(?:^|[\s(])(?P<words>today|tonight|this (?:morning|afternoon|evening|week)|yesterday|tomorrow|(?:last|next) week|(?P<days>[0-9]{1,2}) days ago)(?:[\s,;:!?)]|\.(?:\s|$)|$)"
+);
+pattern!(VARYING = r#"'[^']*'|"[^"]*"|`[^`]*`|[^\s]*[/0-9][^\s]*"#);
+
+impl Night<'_> {
+    /// Plans to change one memory.
+    fn revise(
+        &mut self,
+        what: &'static str,
+        memory: &Memory,
+        detail: &str,
+        edit: impl Fn(&mut Memory) + Send + 'static,
+    ) -> Result<()> {
+        let apply = move |change: &mut Change, mut current: Vec<Memory>| {
+            edit(&mut current[0]);
+            change.save(
+                &current[0],
+                if current[0].status == Status::Expired {
+                    Action::Expired
+                } else {
+                    Action::Updated
+                },
+            )
+        };
+        if !self.leaving.contains(&memory.id) {
+            self.plan(what, &[memory], detail, apply)?;
+        }
+        Ok(())
+    }
+}
+
+pub fn expiry(night: &mut Night) -> Result<()> {
+    let overdue = Filter { expired_at: Some(night.now), ..Filter::default() };
+    for memory in night.store.list(std::slice::from_ref(night.scope), &overdue)? {
+        night.revise("expired", &memory, &format!("{:?}", memory.expires_at), |memory| {
+            memory.status = Status::Expired
+        })?;
+    }
+    Ok(())
+}
+
+pub fn names_a_relative_date(text: &str) -> bool {
+    RELATIVE_DATE.is_match(text)
+}
+
+/// Notes the day that "yesterday" meant. The text itself is never touched.
+pub fn dates(night: &mut Night) -> Result<()> {
+    for memory in
+        night.fresh.iter().filter(|memory| memory.dates.is_empty() && memory.details.is_none())
+    {
+        let said_on = local_date(memory.at);
+        let date_of = |found: regex::Captures| {
+            let words = found["words"].to_lowercase();
+            let days = match words.as_str() {
+                "yesterday" => -1,
+                "tomorrow" => 1,
+                "last week" => -7,
+                "next week" => 7,
+                _ => found
+                    .name("days")
+                    .map_or(Ok(0), |days| days.as_str().parse::<i32>().map(|days| -days))
+                    .ok()?,
+            };
+            Some((words, said_on.checked_add(days.days()).ok()?))
+        };
+        let dates: BTreeMap<String, Date> = RELATIVE_DATE
+            .captures_iter(&CODE.replace_all(&memory.text, ""))
+            .filter_map(date_of)
+            .take(3)
+            .collect();
+        if !dates.is_empty() {
+            night.revise("tied to dates", memory, &format!("{dates:?}"), move |memory| {
+                memory.dates.clone_from(&dates)
+            })?;
+        }
+    }
+    Ok(())
+}
+
+pub fn tags(night: &mut Night) -> Result<()> {
+    for memory in
+        night.fresh.iter().filter(|memory| memory.tags.iter().any(|tag| canonical_tag(tag) != *tag))
+    {
+        night.revise(
+            "given their tags' usual spelling",
+            memory,
+            &memory.tags.join(","),
+            |memory| {
+                let tags = std::mem::take(&mut memory.tags);
+                memory.add_tags(tags.iter().map(|tag| canonical_tag(tag)));
+            },
+        )?;
+    }
+    Ok(())
+}
+
+/// Priority follows feedback: one step for each mark that its balance reaches.
+pub fn standing(night: &mut Night) -> Result<()> {
+    for memory in night.fresh {
+        let level = (memory.confidence.balance / BALANCE_PER_STEP).clamp(-3.0, 3.0) as i8;
+        if level != 0 && memory.priority != if level > 0 { MAX_PRIORITY } else { 0 } {
+            let what = if level > 0 {
+                "strengthened for proving useful"
+            } else {
+                "weakened for proving harmful"
+            };
+            night.revise(what, memory, &level.to_string(), move |memory| {
+                memory.priority =
+                    memory.priority.saturating_add_signed(level.signum()).min(MAX_PRIORITY);
+            })?;
+        }
+    }
+    Ok(())
+}
+
+/// One lesson for each family of errors that keeps coming back in different conversations.
+pub fn lessons(night: &mut Night) -> Result<()> {
+    let is_worth_a_lesson =
+        |error: &Memory| error.error_details().is_some_and(|details| !details.slip);
+    if !night.fresh.iter().any(is_worth_a_lesson) {
+        return Ok(());
+    }
+    let filter = Filter::of_kinds(&[Kind::Error]).first(ERRORS_CONSIDERED);
+    let mut families: BTreeMap<String, Vec<Memory>> = BTreeMap::new();
+    for error in
+        night.store.list_where(std::slice::from_ref(night.scope), &filter, is_worth_a_lesson)?
+    {
+        let (attempt, headline) = error
+            .text
+            .lines()
+            .next()
+            .and_then(|line| line.split_once("` failed: "))
+            .unwrap_or_default();
+        let program = attempt.trim_start_matches('`').split(' ').next().unwrap_or_default();
+        families
+            .entry(format!(
+                "`{program}` keeps failing here with: {}",
+                VARYING.replace_all(headline, "…")
+            ))
+            .or_default()
+            .push(error);
+    }
+    for (family, errors) in families {
+        let spans_conversations = errors
+            .iter()
+            .any(|error| error.keeps_recurring() || error.conversation != errors[0].conversation);
+        // A red test is the work itself, and no lesson.
+        let is_test = family.to_lowercase().contains("assert");
+        if !spans_conversations
+            || is_test
+            || errors.iter().map(|error| error.repeats).sum::<u32>() < RECURRING
+        {
+            continue;
+        }
+        let mut fixes = Vec::new();
+        for error in &errors {
+            let known = night
+                .store
+                .related(error.id, Relation::Resolves)?
+                .into_iter()
+                .filter(|fix| !fix.confidence.is_disputed());
+            fixes.extend(known.map(|fix| fix.short_id()));
+        }
+        fixes.sort();
+        let example = errors.last().and_then(|error| error.text.lines().next()).unwrap_or_default();
+        // The fixes are named and not quoted, so that forgetting one is enough.
+        let remedy = if fixes.is_empty() {
+            "No fix is known.".to_owned()
+        } else {
+            format!("Known fixes: {}.", fixes[..fixes.len().min(3)].join(", "))
+        };
+        let text = format!("{family} First: {} {remedy}", clip(example, 300));
+        let key = Some(format!("lesson:{}", &hex_hash(&[&family])[..16]));
+        let lesson = Memory {
+            key,
+            priority: 7,
+            ..Memory::new(night.scope.clone(), Kind::Learning, Source::Inferred, &text, night.now)
+        };
+        if !night.store.was_forgotten(&lesson)? {
+            night.plan(
+                "made into a lesson",
+                &errors.iter().collect::<Vec<_>>(),
+                &text,
+                move |change, errors| teach(change, lesson.clone(), errors),
+            )?;
+        }
+    }
+    Ok(())
+}
+
+fn teach(change: &mut Change, lesson: Memory, errors: Vec<Memory>) -> Result<()> {
+    let (lesson, _) = change.remember(lesson, crate::remember::Occasion::Noticed)?;
+    for mut error in errors {
+        change.link(Edge::new(lesson.id, Relation::Cites, error.id))?;
+        if let Some(Details::Error(details)) = &mut error.details {
+            details.has_lesson = true;
+        }
+        change.save(&error, Action::Updated)?;
+    }
+    Ok(())
+}
+
+/// A rule that the user has stated in two projects holds in all.
+pub fn everywhere(night: &mut Night) -> Result<()> {
+    let is_own_rule = |memory: &Memory| {
+        memory.is_rule()
+            && !memory.locked
+            && memory.key.is_none()
+            && !memory.confidence.is_disputed()
+    };
+    let rules: Vec<&Memory> = night
+        .fresh
+        .iter()
+        .filter(|memory| is_own_rule(memory) && memory.scope.project.is_some())
+        .collect();
+    if rules.is_empty() {
+        return Ok(());
+    }
+    let mut elsewhere = night.store.scopes()?;
+    elsewhere.retain(|scope| scope != night.scope && scope.global() == night.scope.global());
+    let filter = Filter {
+        source: Some(Source::User),
+        ..Filter::of_kinds(&[Kind::Preference, Kind::Requirement]).first(RULES_CONSIDERED)
+    };
+    let others: Vec<_> = night
+        .store
+        .list_where(&elsewhere, &filter, is_own_rule)?
+        .into_iter()
+        .map(|other| (wording(&other.text), other))
+        .collect();
+    for rule in rules {
+        let words = wording(&rule.text);
+        let is_twin = |(theirs, other): &&(_, Memory)| {
+            *theirs == words
+                && have_same_particulars(&rule.text, &other.text)
+                && !night.leaving.contains(&other.id)
+        };
+        let Some((_, twin)) =
+            others.iter().find(is_twin).filter(|_| !night.leaving.contains(&rule.id))
+        else {
+            continue;
+        };
+        let [kept, merged] =
+            if twin.scope.project.is_none() { [twin, rule] } else { keeper_first([rule, twin]) };
+        let spread = |change: &mut Change, mut pair: Vec<Memory>| {
+            let kept = pair.remove(0);
+            change
+                .merge(
+                    Memory { scope: kept.scope.global(), anchors: Vec::new(), ..kept },
+                    pair.remove(0),
+                )
+                .map(drop)
+        };
+        if night.plan(
+            "made global, as it was stated in two projects",
+            &[kept, merged],
+            "",
+            spread,
+        )? {
+            night.leaving.insert(merged.id);
+        }
+    }
+    Ok(())
+}
