@@ -95,7 +95,9 @@ pub fn scan(root: &Path, path: &str) -> Result<Scanned, Skip> {
         if cause.as_bytes().contains(&0) { Skip::Binary } else { Skip::NotUtf8 }
     })?;
     let text = text.trim_start_matches('\u{feff}');
-    tree::judge_content(text)?;
+    // A published package's manifest is generated, and as true as any.
+    tree::judge_content(text)
+        .or_else(|skip| if is_manifest && skip == Skip::Generated { Ok(()) } else { Err(skip) })?;
     let mut scanned = match language {
         _ if is_manifest => {
             Scanned { findings: manifests::findings(path, text), ..Scanned::default() }

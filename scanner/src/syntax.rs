@@ -108,6 +108,7 @@ pub fn scan(language: &Language, path: &str, code: &str) -> Scanned {
         // Without a word of explanation, a member or a private helper is quicker found by grep.
         let is_minor = is_local
             || definition.name.starts_with('_')
+            || definition.name == "main"
             || outer.is_some_and(|outer| outer.what != "module") && !file.is_telling(definition);
         if is_test || doc.is_empty() && is_minor {
             continue;

@@ -6,6 +6,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::query::Query;
 use super::rank::Hit;
 use super::signals::Signals;
 use crate::record::{Kind, Memory, Source};
@@ -13,6 +14,7 @@ use crate::text::head;
 use crate::text::terms::term_set;
 
 const MAX_MATCHES: usize = 5;
+const MAX_FINDINGS: usize = 3;
 const MAX_RULES: usize = 3;
 /// Once the gate is open, a memory this far below it still gets a line,
 const FOLLOWER_ODDS: f32 = -1.0;
@@ -60,6 +62,13 @@ fn odds(signals: &Signals, lead: f32) -> f32 {
     likeness + 7.4 * lead - chance + 19.0 * signals.links + record - 4.2
 }
 
+/// The agent can read the repository itself, so a finding needs more than a memory does. To a
+/// question, which the repository is likely to answer somewhere, its size counts for less.
+fn allowance(signals: &Signals, query: &Query) -> f32 {
+    let forgiven = if query.inquires { (0.95 * signals.crowd).min(2.6) } else { 0.0 };
+    forgiven - 0.6
+}
+
 /// Why a memory is never injected, however well it matches.
 pub fn objection(memory: &Memory) -> Option<Fate> {
     if memory.confidence.is_disputed() && !memory.locked {
@@ -73,7 +82,11 @@ pub fn objection(memory: &Memory) -> Option<Fate> {
 }
 
 /// One judgement for each hit. `object` can rule a memory out beforehand.
-pub fn judge(hits: &[Hit], object: impl Fn(&Memory) -> Option<Fate>) -> Vec<Judgement> {
+pub fn judge(
+    hits: &[Hit],
+    query: &Query,
+    object: impl Fn(&Memory) -> Option<Fate>,
+) -> Vec<Judgement> {
     // A match that stands clear of the rest is likelier to be meant than one of a cluster.
     let runners_up = (1..4).map(|at| hits.get(at).map_or(0.08, |hit| hit.signals.similarity()));
     let background = runners_up.sum::<f32>() / 3.0;
@@ -82,7 +95,10 @@ pub fn judge(hits: &[Hit], object: impl Fn(&Memory) -> Option<Fate>) -> Vec<Judg
     let mut judged = Vec::new();
     for hit in hits {
         let lead = (hit.signals.similarity() - background).max(0.0);
-        let odds = odds(&hit.signals, lead);
+        let is_finding = hit.memory.kind == Kind::Finding;
+        let odds = odds(&hit.signals, lead)
+            + if is_finding { allowance(&hit.signals, query) } else { 0.0 };
+        let room = if is_finding { MAX_FINDINGS } else { MAX_MATCHES };
         let is_near_best =
             admitted.first().is_none_or(|best| best.score - hit.score <= FOLLOWER_GAP);
         let passes = odds >= if admitted.is_empty() { 0.0 } else { FOLLOWER_ODDS };
@@ -94,10 +110,7 @@ pub fn judge(hits: &[Hit], object: impl Fn(&Memory) -> Option<Fate>) -> Vec<Judg
             Fate::BelowGate
         } else if admitted.iter().any(|other| says_the_same(&other.memory.text, &hit.memory.text)) {
             Fate::NearDuplicate
-        } else if passes
-            && (is_near_best || hit.signals.links > 0.0)
-            && admitted.len() < MAX_MATCHES
-        {
+        } else if passes && (is_near_best || hit.signals.links > 0.0) && admitted.len() < room {
             admitted.push(hit);
             Fate::Injected
         } else if governs {

@@ -113,7 +113,7 @@ impl Engine {
         };
         let object = |memory: &Memory| is_corrected(memory).then_some(Fate::ContradictedByPrompt);
         let ranking = self.rank(query, prompt.search())?;
-        let judged = judge(&ranking.hits, object);
+        let judged = judge(&ranking.hits, query, object);
         let is_silent = judged.iter().all(|judgement| judgement.fate != Fate::Injected);
         let is_follow_up = prompt.text.len() <= FOLLOW_UP_BYTES && LEANS_BACK.is_match(prompt.text);
         let Some(previous) = prompt.previous.filter(|_| is_silent && is_follow_up) else {
@@ -128,7 +128,7 @@ impl Engine {
             let terms = term_set(&hit.memory.text);
             query.subject().any(|term| terms.contains(&term))
         });
-        let judged = judge(&ranking.hits, object);
+        let judged = judge(&ranking.hits, query, object);
         Ok((ranking, judged))
     }
 }

@@ -3,6 +3,7 @@
 use foldhash::HashSet;
 use jiff::Timestamp;
 
+use crate::pattern;
 use crate::text::head;
 use crate::text::terms::{
     Bag, Term, is_foreign_function_word, is_minor, is_stop_word, term_set, words,
@@ -14,6 +15,11 @@ use crate::time::Period;
 const HEAD_BYTES: usize = 3000;
 const TAIL_BYTES: usize = 500;
 
+pattern!(INQUIRY = r"(?i)^(?:how|where|which|what|when|why|who|does|do|is|are|can)\b[^\n]{0,200}$");
+pattern!(
+    ABOUT_THE_MOMENT = r"(?i)\b(?:you|your|that|these|those|here|now|just|did|was|were|again|still|let's)\b|\bthis(?:[^ ]|$| [^pr])"
+);
+
 pub struct Query {
     pub text: String,
     pub bag: Bag,
@@ -23,6 +29,8 @@ pub struct Query {
     pub period: Option<Period>,
     /// Not English. The model finds any two such texts alike.
     pub foreign: bool,
+    /// A question that stands by itself, as against an order or a remark on the work at hand.
+    pub inquires: bool,
 }
 
 impl Query {
@@ -37,6 +45,7 @@ impl Query {
             topics: Topics::of(bag.terms()),
             period: Period::named_in(head(&text, 300), now),
             foreign: is_foreign(head(&text, 300)),
+            inquires: INQUIRY.is_match(text.trim()) && !ABOUT_THE_MOMENT.is_match(&text),
             bag,
             text,
         }
