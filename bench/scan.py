@@ -51,7 +51,9 @@ def times(aelf: Scratch, tree: Path, args: argparse.Namespace) -> Json:
             env = {"HOME": str(aelf.home), "PATH": aelf.env["PATH"], "AELF_NO_UPDATE_CHECK": "1"}
             env["AELFRICE_NO_AUTO_INSTALL"] = "1"
             onboard = [str(args.peer), "onboard", "."]
-            peer = partial(subprocess.run, onboard, cwd=copy, env=env, check=True, capture_output=True)
+            peer = partial(
+                subprocess.run, onboard, cwd=copy, env=env, check=True, capture_output=True
+            )
             figures.setdefault("peer_ms", []).append(milliseconds(peer))
     files = json.loads(aelf.aelf(copy, "onboard", "--json"))["files"]
     return {"files": files} | {k: round(statistics.median(v), 1) for k, v in figures.items()}
@@ -90,7 +92,9 @@ def main() -> None:
     args = parser.parse_args()
     for tree in args.trees:
         with installed(args.bin) as aelf:
-            print(tree.name, json.dumps(measures[args.what](aelf, tree.resolve(), args)), flush=True)
+            print(
+                tree.name, json.dumps(measures[args.what](aelf, tree.resolve(), args)), flush=True
+            )
 
 
 if __name__ == "__main__":

@@ -99,6 +99,12 @@ def backfill(aelf: Scratch, _texts: list[str]) -> Json:
     return {"mb": round(size), "mb_per_s": round(size / seconds), "peak_resident_mb": round(peak)}
 
 
+def backfill_without_model(aelf: Scratch, texts: list[str]) -> Json:
+    aelf.aelf(aelf.home, "daemon", "stop")
+    aelf.env["AELF_CACHE"] = str(aelf.home / "no-model")
+    return backfill(aelf, texts)
+
+
 def commands(aelf: Scratch, texts: list[str]) -> Json:
     """Each command as a whole process, the slowest first."""
     project = aelf.project("shop")
@@ -142,7 +148,7 @@ def read_texts(file: Path, count: int) -> list[str]:
 
 
 def main() -> None:
-    measures = {measure.__name__: measure for measure in (hooks, backfill, commands)}
+    measures = {one.__name__: one for one in (hooks, backfill, backfill_without_model, commands)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("texts", type=Path, help="xz-compressed JSON Lines, each with a `text`")
     parser.add_argument("what", nargs="+", choices=measures)
@@ -150,8 +156,8 @@ def main() -> None:
     parser.add_argument("--size", type=int, default=10_000, help="memories in the store")
     args = parser.parse_args()
     random.seed(1)
-    with installed(args.bin) as aelf:
-        for name in args.what:
+    for name in args.what:
+        with installed(args.bin) as aelf:
             for label, figure in measures[name](aelf, read_texts(args.texts, args.size)).items():
                 print(f"{name:10} {label:28} {json.dumps(figure)}", flush=True)
 
