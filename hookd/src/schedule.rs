@@ -49,6 +49,12 @@ impl Schedule {
                 Ok(())
             });
         }
+        if sidecar.engine.model(Duration::ZERO).is_some_and(|model| model.unload_idle()) {
+            sidecar.upkeep.ensure("freeing memory", |_| {
+                platform::release_free_memory();
+                Ok(())
+            });
+        }
         let night = sidecar.tonight();
         if self.night.replace(night) != Some(night) {
             sidecar.upkeep.ensure("the dream", Sidecar::dream_if_due);

@@ -261,18 +261,7 @@ fn nothing_is_written_into_the_repository() {
 
     world.ok(&["setup"]);
     world.ok(&["onboard"]);
-    let chat = world.chat();
-    for payload in [
-        "session-start-startup",
-        "user-prompt",
-        "bash-tests-failed",
-        "edit-ok",
-        "bash-ok",
-        "stop",
-        "session-end",
-    ] {
-        chat.replay(payload);
-    }
+    world.chat().replay_a_conversation();
     for command in ["auto-snapshot", "memory-md", "dream", "wait"] {
         world.ok(&[command]);
     }

@@ -416,6 +416,21 @@ impl Chat {
         self.send(payload["hook_event_name"].as_str().unwrap(), payload.clone())
     }
 
+    /// From start to end, with a failure and its fix.
+    pub fn replay_a_conversation(&self) {
+        for payload in [
+            "session-start-startup",
+            "user-prompt",
+            "bash-tests-failed",
+            "edit-ok",
+            "bash-ok",
+            "stop",
+            "session-end",
+        ] {
+            self.replay(payload);
+        }
+    }
+
     pub fn start(&self, source: &str) -> String {
         self.send("SessionStart", json!({"source": source}))
     }

@@ -140,18 +140,7 @@ fn no_language_model_is_ever_called() {
         .with("ANTHROPIC_BASE_URL", format!("http://{}", endpoint.local_addr().unwrap()));
 
     user.ok(&["setup"]);
-    let chat = user.chat();
-    for payload in [
-        "session-start-startup",
-        "user-prompt",
-        "bash-tests-failed",
-        "edit-ok",
-        "bash-ok",
-        "stop",
-        "session-end",
-    ] {
-        chat.replay(payload);
-    }
+    user.chat().replay_a_conversation();
     user.ok(&["dream"]);
     assert_eq!(user.export().len(), 3);
     assert!(endpoint.accept().is_err() && !stub.with_extension("called").exists());

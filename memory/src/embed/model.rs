@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use ort::environment::Environment;
@@ -18,6 +19,7 @@ use crate::text::head;
 const MAX_TOKENS: usize = 128;
 /// More than `MAX_TOKENS` ever take, so the rest of a long text is not even tokenised.
 const MAX_BYTES: usize = 2000;
+const BACKGROUND_KEPT_FOR: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug)]
 pub struct ModelFiles {
@@ -38,8 +40,8 @@ pub struct Model {
     tokenizer: Tokenizer,
     path: PathBuf,
     query: Mutex<Session>,
-    /// Loaded on first use, which keeps it out of the cold start.
-    background: Mutex<Option<Session>>,
+    /// With its last use. It is a second copy of the weights, so it is loaded only while needed.
+    background: Mutex<Option<(Session, Instant)>>,
     environment: Environment,
     /// Tells this model's vectors from any other's.
     pub fingerprint: String,
@@ -77,11 +79,21 @@ impl Model {
         let ids: Vec<i64> = encoded.iter().flat_map(|one| one.ids()).map(|&id| id.into()).collect();
         match urgency {
             Urgency::Query => run(&mut self.query.lock(), &ids),
-            Urgency::Background => match &mut *self.background.lock() {
-                Some(session) => run(session, &ids),
-                unloaded => run(unloaded.insert(session(&self.environment, &self.path)?), &ids),
-            },
+            Urgency::Background => {
+                let mut slot = self.background.lock();
+                let loaded = match slot.take() {
+                    Some((loaded, _)) => loaded,
+                    None => session(&self.environment, &self.path)?,
+                };
+                run(&mut slot.insert((loaded, Instant::now())).0, &ids)
+            }
         }
+    }
+
+    /// Unloads the background session if it is idle, and tells whether it did. It never waits.
+    pub fn unload_idle(&self) -> bool {
+        let is_idle = |(_, used): &mut (Session, Instant)| used.elapsed() > BACKGROUND_KEPT_FOR;
+        self.background.try_lock().is_some_and(|mut slot| slot.take_if(is_idle).is_some())
     }
 }
 

@@ -3,109 +3,21 @@
 //! A statement is read as a subject ("staging port"), values ("6543"), what it rejects
 //! ("not 5432") and a polarity. Similar wording alone never makes a contradiction.
 
-use std::collections::BTreeSet;
-use std::sync::LazyLock;
+#[cfg(test)]
+mod tests;
+mod vocabulary;
 
-use foldhash::{HashMap, HashSet};
+use std::collections::BTreeSet;
+
+use foldhash::HashSet;
+use vocabulary::{ALTERNATIVES, STEMMED, SYNONYMS, Shape, shape, token_of};
 
 use super::listed;
-use super::terms::{is_stop_word, stem, words};
+use super::terms::{stem, words};
 use crate::pattern;
 
 /// A longer text makes several claims, and no one statement replaces it.
 const MAX_CLAIM_BYTES: usize = 400;
-
-/// Tools of which a project uses one.
-const ALTERNATIVES: [&str; 14] = [
-    "npm yarn pnpm bun",
-    "pip poetry uv pipenv conda pdm",
-    "postgres mysql mariadb sqlite mongodb dynamodb",
-    "react vue svelte angular",
-    "jest vitest mocha",
-    "pytest unittest",
-    "django flask fastapi",
-    "webpack vite esbuild rollup parcel",
-    "typescript javascript",
-    "tabs spaces",
-    "camelcase snake_case pascalcase kebab-case",
-    "docker podman",
-    "black ruff yapf",
-    "maven gradle",
-];
-
-/// Words of which a statement about one says nothing about another.
-const QUALIFIERS: [&str; 8] = [
-    "staging production development test local",
-    "frontend backend",
-    "client server",
-    "minimum maximum",
-    "read write",
-    "before after",
-    "start end",
-    "function method class variable attribute argument constant module",
-];
-
-/// The first word of each stands for the others.
-const SYNONYMS: [&str; 12] = [
-    "postgres postgresql",
-    "database db",
-    "production prod",
-    "development dev",
-    "minimum min",
-    "maximum max",
-    "start begin prefix prepend",
-    "end suffix append",
-    "argument parameter arg param",
-    "attribute field property",
-    "repository repo",
-    "configuration config",
-];
-
-/// Words that frame a statement and do not belong to its subject.
-const FILLER: &str = "always never use want like make sure remember forward go going new convention \
-    rule important need ensure follow today instead actually future team project code default \
-    prefer switch change update move migrate set name avoid stop longer anymore ever every time \
-    keep main primary primarily correction wrong decide decision choose chose let please really \
-    first second third next finally additionally last lastly one thing well okay ok replace stick \
-    utilize incorporate engage try get habit practice process workflow task work daily \
-    consistently specific character string letter";
-
-/// Verbs of which both "do X" and "do Y" can hold.
-const ADDITIVE: &str = "add import include install run check ignore support allow mention call \
-    read test enable disable skip expose also";
-
-/// Verbs that lead up to a value. What stands before them is the subject.
-const LINKING: &str = "is are was be use prefer switch move migrate run listen live expire take \
-    start end set change stay go chose choose deploy store keep last work need require has have \
-    limit target stick indent name put write follow ship cost default";
-
-/// The lists above, by stem.
-struct Stemmed {
-    filler: HashSet<String>,
-    additive: HashSet<String>,
-    linking: HashSet<String>,
-    synonyms: HashMap<String, &'static str>,
-    qualifiers: HashMap<String, (usize, &'static str)>,
-}
-
-static STEMMED: LazyLock<Stemmed> = LazyLock::new(|| {
-    let stems = |list: &'static str| list.split(' ').map(|word| (stem(word).into_owned(), word));
-    let [filler, additive, linking] =
-        [FILLER, ADDITIVE, LINKING].map(|list| stems(list).map(|(stem, _)| stem).collect());
-    let synonyms = SYNONYMS.into_iter().flat_map(|all| {
-        stems(all).map(move |(stem, _)| (stem, all.split(' ').next().unwrap_or(all)))
-    });
-    let qualifiers = (0..)
-        .zip(QUALIFIERS)
-        .flat_map(|(sort, all)| stems(all).map(move |(stem, word)| (stem, (sort, word))));
-    Stemmed {
-        filler,
-        additive,
-        linking,
-        synonyms: synonyms.collect(),
-        qualifiers: qualifiers.collect(),
-    }
-});
 
 pattern!(
     REASON = r"(?i)(?:[,;(]| -|—)? *\b(?:because|since|so that|for example|for instance|such as|e\.g\.|even if|which|to (?:ensure|keep|help|avoid|maintain|make|improve|indicate))(?:\b| ).*"
@@ -188,18 +100,6 @@ pub enum Verdict {
     /// They may disagree. Both stay, and are shown together.
     Conflicts,
     Replaces,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Shape {
-    Number,
-    /// `_x` or `x_`.
-    Affix,
-    /// A path, an identifier or anything in quotes.
-    Code,
-    Name,
-    /// With its position in [`ALTERNATIVES`].
-    Alternative(usize),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -480,133 +380,5 @@ impl Claim {
         };
         let is_affix_rule = self.values.iter().any(|(shape, _)| *shape == Shape::Affix);
         !is_affix_rule && !modified(self, other).is_disjoint(&modified(other, self))
-    }
-}
-
-/// A token as written, in its one spelling, and whether it stood in quotes.
-fn token_of<'a>(found: &regex::Captures<'a>) -> (&'a str, String, bool) {
-    let quoted = found.name("quoted");
-    let token = quoted.unwrap_or(found.get_match()).as_str().trim_end_matches(['.', ',', ':']);
-    (token, canonical(token.to_lowercase()), quoted.is_some())
-}
-
-fn canonical(word: String) -> String {
-    const NUMBERS: &str = "two three four five six seven eight nine ten";
-    if let Some(position) = NUMBERS.split(' ').position(|number| number == word) {
-        return (position + 2).to_string();
-    }
-    match STEMMED.synonyms.get(&*stem(&word)) {
-        Some(first) => (*first).to_owned(),
-        None if word == "twice" => "2".to_owned(),
-        None => word,
-    }
-}
-
-/// The sort of value that a token is, if it is no plain word.
-fn shape(token: &str, lower: &str, quoted: bool, position: usize) -> Option<Shape> {
-    if let Some(group) = ALTERNATIVES.iter().position(|all| listed(all, lower)) {
-        Some(Shape::Alternative(group))
-    } else if lower.starts_with('_') != lower.ends_with('_') {
-        Some(Shape::Affix)
-    } else if lower.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit()) {
-        Some(Shape::Number)
-    } else if quoted
-        || token.contains(['_', '/', '.', '@'])
-        || token.contains(|c: char| c.is_ascii_digit())
-    {
-        Some(Shape::Code)
-    } else {
-        let is_pronoun = token == "I" || token.starts_with("I'") || token.starts_with("I’");
-        let is_plain = is_pronoun || listed(FILLER, lower) || is_stop_word(lower);
-        let is_capitalised = position > 0 && token.starts_with(char::is_uppercase) && !is_plain;
-        // "US" is a name; "NOT" and "ALWAYS" are emphasis.
-        let is_acronym = token.len() > 1
-            && token.chars().all(char::is_uppercase)
-            && (!is_plain || token == "US");
-        (is_capitalised || is_acronym).then_some(Shape::Name)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn assert_all(expected: Verdict, pairs: &[(&str, &str)]) {
-        let verdict = |(earlier, later): &&(&str, &str)| {
-            Claim::of(later).unwrap().against(&Claim::of(earlier).unwrap())
-        };
-        let wrong: Vec<_> = pairs
-            .iter()
-            .map(|pair| (pair, verdict(&pair)))
-            .filter(|(_, v)| *v != expected)
-            .collect();
-        assert!(wrong.is_empty(), "{wrong:#?}");
-    }
-
-    #[test]
-    fn a_later_statement_replaces_the_one_it_corrects() {
-        assert_all(
-            Verdict::Replaces,
-            &[
-                ("The staging database port is 5432.", "No, the staging port is 6543, not 5432."),
-                ("The staging database listens on 5432.", "No, the staging port is 6543, not 5432"),
-                ("The staging port is 5432.", "The staging port is 6543."),
-                ("Always use yarn.", "switch from yarn to pnpm"),
-                ("We use yarn for package management.", "Let's use pnpm instead of yarn."),
-                ("Always use yarn.", "Always use pnpm."),
-                ("We use Postgres.", "No, we use MySQL."),
-                ("We use PostgreSQL for the database.", "Actually we use MySQL, not Postgres."),
-                ("Use Slack for team chat.", "Use Discord for team chat from now on."),
-                ("Always use a linter.", "Never use a linter."),
-                ("Use moment for dates.", "Replace moment with date-fns."),
-                ("Indent with tabs.", "I prefer spaces over tabs."),
-                (
-                    "Deploy from the main branch.",
-                    "Deploy from the release branch, not the main branch.",
-                ),
-                ("Start method names with 'a_'.", "From now on, prefix your methods with 'x_'."),
-                ("Run migrations on deploy.", "Don't run migrations on deploy anymore."),
-            ],
-        );
-    }
-
-    #[test]
-    fn statements_about_different_things_both_stand() {
-        assert_all(
-            Verdict::Compatible,
-            &[
-                ("The production port is 5432.", "No, the staging port is 6543, not 5432."),
-                ("The orders service port is 8001.", "The billing service port is 8002."),
-                ("EU orders ship within 3 days.", "US orders ship within 9 days."),
-                (
-                    "Orders from the EU ship within 3 days.",
-                    "Orders from the US ship within 9 days.",
-                ),
-                ("Worker 1 is on port 8001.", "Worker 2 is on port 8002."),
-                ("The Redis port is 6379.", "The Postgres port is 5432."),
-                ("Use Redis for caching.", "Use Postgres for orders."),
-                ("We use Redis.", "We use Sentry."),
-                ("Never use eval.", "Never use exec."),
-                ("Always import the 'gzip' module.", "Always import the 'os' module."),
-                ("Start method names with 'a_'.", "End method names with '_b'."),
-                ("End function names with '_a'.", "End function argument names with '_b'."),
-                ("Always use pnpm, never yarn.", "Switch from yarn to pnpm."),
-                ("Docker builds fail on ARM laptops.", "Never use Docker."),
-                ("Run the linter before committing.", "Never run the linter after committing."),
-            ],
-        );
-    }
-
-    #[test]
-    fn unsure_cases_are_conflicts() {
-        assert_all(
-            Verdict::Conflicts,
-            &[
-                ("We use Postgres.", "We use SQLite."),
-                ("We use Postgres.", "Use SQLite instead of Postgres for the tests."),
-                ("Always run migrations.", "Never run migrations on Fridays."),
-                ("The timeout is 30 seconds.", "The payment gateway timeout is 5 seconds."),
-            ],
-        );
     }
 }
