@@ -7,14 +7,17 @@ import argparse
 import json
 import lzma
 import random
+import threading
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
 from scratch import Json, Scratch, installed, milliseconds, spread
 
-TRANSCRIPT = Path(__file__).resolve().parent.parent / "tests/fixtures/transcript.jsonl"
+ROOT = Path(__file__).resolve().parent.parent
+TRANSCRIPT = ROOT / "tests/fixtures/transcript.jsonl"
 
 
 def timed(aelf: Scratch, cwd: Path, argv: Sequence[str], inputs: Sequence[bytes]) -> Json:
@@ -78,6 +81,32 @@ def hooks(aelf: Scratch, texts: list[str]) -> Json:
         aelf.aelf(project, "daemon", "stop")
         cold.append(prompts(aelf, project, [question])["max"])
     return figures | {"first prompt, no sidecar": spread(cold)}
+
+
+def busy(aelf: Scratch, texts: list[str]) -> Json:
+    """Prompts while new copies of this repository are onboarded and dreams run, without pause."""
+    project, done = aelf.project("shop"), threading.Event()
+    aelf.load(project, texts)
+
+    def onboard() -> None:
+        while not done.is_set():
+            copy = aelf.home / f"copy-{random.getrandbits(32)}"
+            aelf.run(aelf.home, ["/usr/bin/env", "git", "clone", "--quiet", str(ROOT), str(copy)])
+            aelf.aelf(copy, "onboard")
+
+    def dream() -> None:
+        while not done.is_set():
+            aelf.aelf(project, "dream", "--all")
+
+    with ThreadPoolExecutor() as pool:
+        jobs = [pool.submit(onboard), pool.submit(dream)]
+        try:
+            figure = prompts(aelf, project, questions(texts, 1000))
+        finally:
+            done.set()
+    for job in jobs:
+        job.result()
+    return {"question": figure}
 
 
 def backfill(aelf: Scratch, _texts: list[str]) -> Json:
@@ -148,7 +177,8 @@ def read_texts(file: Path, count: int) -> list[str]:
 
 
 def main() -> None:
-    measures = {one.__name__: one for one in (hooks, backfill, backfill_without_model, commands)}
+    offered = (hooks, busy, backfill, backfill_without_model, commands)
+    measures = {measure.__name__: measure for measure in offered}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("texts", type=Path, help="xz-compressed JSON Lines, each with a `text`")
     parser.add_argument("what", nargs="+", choices=measures)
