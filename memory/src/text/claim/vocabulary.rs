@@ -77,6 +77,8 @@ pub struct Stemmed {
     pub additive: HashSet<String>,
     pub linking: HashSet<String>,
     synonyms: HashMap<String, &'static str>,
+    /// Names, which are not stemmed, with their position in [`ALTERNATIVES`].
+    alternatives: HashMap<&'static str, usize>,
     pub qualifiers: HashMap<String, (usize, &'static str)>,
 }
 
@@ -95,6 +97,10 @@ pub static STEMMED: LazyLock<Stemmed> = LazyLock::new(|| {
         additive,
         linking,
         synonyms: synonyms.collect(),
+        alternatives: (0..)
+            .zip(ALTERNATIVES)
+            .flat_map(|(group, all)| all.split(' ').map(move |name| (name, group)))
+            .collect(),
         qualifiers: qualifiers.collect(),
     }
 });
@@ -132,7 +138,7 @@ fn canonical(word: String) -> String {
 
 /// The sort of value that a token is, if it is no plain word.
 pub fn shape(token: &str, lower: &str, quoted: bool, position: usize) -> Option<Shape> {
-    if let Some(group) = ALTERNATIVES.iter().position(|all| listed(all, lower)) {
+    if let Some(&group) = STEMMED.alternatives.get(lower) {
         Some(Shape::Alternative(group))
     } else if lower.starts_with('_') != lower.ends_with('_') {
         Some(Shape::Affix)
@@ -143,10 +149,12 @@ pub fn shape(token: &str, lower: &str, quoted: bool, position: usize) -> Option<
         || token.contains(|c: char| c.is_ascii_digit())
     {
         Some(Shape::Code)
+    } else if !token.starts_with(char::is_uppercase) {
+        None
     } else {
         let is_pronoun = token == "I" || token.starts_with("I'") || token.starts_with("I’");
         let is_plain = is_pronoun || listed(FILLER, lower) || is_stop_word(lower);
-        let is_capitalised = position > 0 && token.starts_with(char::is_uppercase) && !is_plain;
+        let is_capitalised = position > 0 && !is_plain;
         // "US" is a name; "NOT" and "ALWAYS" are emphasis.
         let is_acronym = token.len() > 1
             && token.chars().all(char::is_uppercase)
