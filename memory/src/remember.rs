@@ -67,7 +67,7 @@ impl Engine {
         for id in candidates.into_iter().filter(|id| *id != stated.memory.id).collect::<Vec<_>>() {
             let other = change.get(id)?.filter(|other| other.status == Status::Live);
             let Some(other) = other.filter(|other| reach.contains(&other.scope)) else { continue };
-            change.settle(&mut stated, other, may_replace)?;
+            change.settle(&mut stated, &claim, other, may_replace)?;
             if stated.memory.status != Status::Live {
                 break;
             }
@@ -83,7 +83,10 @@ impl Memory {
             self.kind,
             Kind::Error | Kind::Fix | Kind::Snapshot | Kind::Pending | Kind::Finding
         );
-        let mut claim = Claim::of(&self.text).filter(|_| !is_record)?;
+        if is_record {
+            return None;
+        }
+        let mut claim = Claim::of(&self.text)?;
         claim.corrects |= self.kind == Kind::Correction;
         Some(claim)
     }
@@ -158,16 +161,20 @@ impl Change<'_> {
         Ok(retired)
     }
 
-    fn settle(&mut self, stated: &mut Remembered, other: Memory, may_replace: bool) -> Result<()> {
+    fn settle(
+        &mut self,
+        stated: &mut Remembered,
+        claim: &Claim,
+        other: Memory,
+        may_replace: bool,
+    ) -> Result<()> {
+        let Some(other_claim) = other.claim() else { return Ok(()) };
         let arrived_late = other.at > stated.memory.at;
-        let (later, earlier) = match arrived_late {
-            true => (&other, &stated.memory),
-            false => (&stated.memory, &other),
+        let (later, earlier, verdict) = match arrived_late {
+            true => (&other, &stated.memory, other_claim.against(claim)),
+            false => (&stated.memory, &other, claim.against(&other_claim)),
         };
-        let (Some(claim), Some(earlier_claim)) = (later.claim(), earlier.claim()) else {
-            return Ok(());
-        };
-        match claim.against(&earlier_claim) {
+        match verdict {
             Verdict::Compatible => {}
             Verdict::Replaces if may_replace && later.may_supersede(earlier) => {
                 let retired = self.supersede(earlier.clone(), later.id)?;

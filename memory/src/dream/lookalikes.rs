@@ -1,5 +1,7 @@
 //! Memories that look alike: they contradict each other, say the same, or need a person's eye.
 
+use std::cell::LazyCell;
+
 use anyhow::Result;
 
 use super::{Night, step_identity};
@@ -22,18 +24,19 @@ const MERGED: &str = "merged";
 pub fn settle(night: &mut Night) -> Result<()> {
     let mut pairs = Vec::new();
     for memory in night.fresh.iter().filter(|memory| is_free(memory)) {
+        let claim = LazyCell::new(|| memory.claim());
         let alike = night.engine.lookalikes(memory, night.thorough)?;
         for (id, likeness) in alike.into_iter().filter(|(_, likeness)| *likeness >= WORTH_COMPARING)
         {
             if let Some(other) =
                 night.store.get(id)?.filter(|other| is_free(other) && other.is_live(night.now))
             {
-                let mut pair = [memory.clone(), other];
-                pair.sort_by_key(|one| std::cmp::Reverse((one.at, one.id)));
-                let verdict = pair[0]
-                    .claim()
-                    .zip(pair[1].claim())
-                    .map_or(Verdict::Compatible, |(later, earlier)| later.against(&earlier));
+                let is_later = (memory.at, memory.id) > (other.at, other.id);
+                let claims = claim.as_ref().and_then(|own| Some((own, other.claim()?)));
+                let verdict = claims.map_or(Verdict::Compatible, |(own, theirs)| {
+                    if is_later { own.against(&theirs) } else { theirs.against(own) }
+                });
+                let pair = if is_later { [memory.clone(), other] } else { [other, memory.clone()] };
                 pairs.push((pair, likeness, verdict));
             }
         }
@@ -85,9 +88,11 @@ fn could_be_the_same(a: &Memory, b: &Memory) -> bool {
 }
 
 fn retire_one(night: &mut Night, [later, earlier]: &[Memory; 2], verdict: Verdict) -> Result<()> {
-    let is_correction = later.kind == Kind::Correction
-        || later.source == Source::User && later.claim().is_some_and(|claim| claim.corrects);
-    if verdict == Verdict::Replaces && is_correction && later.may_supersede(earlier) {
+    let is_correction = || {
+        later.kind == Kind::Correction
+            || later.source == Source::User && later.claim().is_some_and(|claim| claim.corrects)
+    };
+    if verdict == Verdict::Replaces && is_correction() && later.may_supersede(earlier) {
         let supersede = |change: &mut Change, mut pair: Vec<Memory>| {
             change.supersede(pair.remove(1), pair[0].id).map(drop)
         };
@@ -110,11 +115,10 @@ fn retire_one(night: &mut Night, [later, earlier]: &[Memory; 2], verdict: Verdic
 /// is safe: the model finds "before" and "after" as alike as any paraphrase.
 fn are_duplicates(a: &Memory, b: &Memory) -> bool {
     let is_to_do = |memory: &Memory| memory.kind == Kind::Pending;
-    let is_about_its_day = super::passes::names_a_relative_date(&a.text);
     a.expires_at == b.expires_at
         && is_to_do(a) == is_to_do(b)
-        && !is_about_its_day
         && wording(&a.text) == wording(&b.text)
+        && !super::passes::names_a_relative_date(&a.text)
         && have_same_particulars(&a.text, &b.text)
 }
 
