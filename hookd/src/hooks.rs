@@ -159,12 +159,9 @@ impl<'a> Hook<'a> {
         let (Sidecar { engine, briefings_owed, .. }, config) =
             (self.sidecar, self.sidecar.config.get());
         let (context, reach) = (self.context.lock().clone(), self.scope.reach());
-        let take_owed = || {
-            briefings_owed
-                .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |owed| owed.checked_sub(1))
-                .is_ok()
-        };
-        let is_briefing = context.previous_prompt.is_none() && take_owed() || context.owed_briefing;
+        let makes_up =
+            context.previous_prompt.is_none() && briefings_owed.load(Ordering::Relaxed) > 0;
+        let is_briefing = makes_up || context.owed_briefing;
         let budget = config.budget_tokens + if is_briefing { config.briefing_tokens } else { 0 };
         let mut block = Block::new(&context.seen, budget, self.now);
         if is_briefing {
@@ -180,7 +177,20 @@ impl<'a> Hook<'a> {
         };
         let log = engine.recall(&prompt, &mut block)?;
         self.context.lock().previous_prompt = Some(head(text, 300).to_owned());
-        self.deliver(block, Some(log))
+        // A hook that has already given up pays no debt, so only a printed briefing counts.
+        let pay = move |sidecar: &Sidecar| {
+            let less = |owed: usize| owed.checked_sub(makes_up.into());
+            let _ = sidecar.briefings_owed.fetch_update(Ordering::Relaxed, Ordering::Relaxed, less);
+        };
+        let Some(Answer { output, on_printed }) = self.deliver(block, Some(log))? else {
+            pay(self.sidecar);
+            return Ok(None);
+        };
+        let on_printed = Box::new(move |sidecar: &Sidecar| {
+            on_printed(sidecar);
+            pay(sidecar);
+        });
+        Ok(Some(Answer { output, on_printed }))
     }
 
     fn on_tools(&self, payload: &Payload) -> Result<Option<Answer>> {

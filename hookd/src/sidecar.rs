@@ -286,10 +286,10 @@ impl Sidecar {
     /// Takes in the hooks that went unanswered. Their events are in the transcripts.
     pub fn collect_misses(&self) {
         let Ok(misses) = fs::read(self.home.misses()) else { return };
+        // Before the file goes, so that a prompt arriving meanwhile finds one or the other.
+        let session_starts = misses.iter().filter(|&&miss| miss == MISSED_SESSION_START).count();
+        self.briefings_owed.fetch_max(session_starts.min(4), Ordering::Relaxed);
         if fs::remove_file(self.home.misses()).is_ok() {
-            let session_starts =
-                misses.iter().filter(|&&miss| miss == MISSED_SESSION_START).count();
-            self.briefings_owed.fetch_max(session_starts.min(4), Ordering::Relaxed);
             self.count(MISSED, misses.len());
             self.catch_up_soon();
         }
