@@ -33,8 +33,7 @@ def answers(aelf: Scratch, tree: Path, args: argparse.Namespace) -> Json:
 
 def times(aelf: Scratch, tree: Path, args: argparse.Namespace) -> Json:
     """Medians of five, each time in a new copy; with no model, so that only the scan is timed."""
-    aelf.aelf(aelf.home, "daemon", "stop")
-    aelf.env["AELF_CACHE"] = str(aelf.home / "no-model")
+    aelf.turn_model_off()
     figures: dict[str, list[float]] = {"first_ms": [], "repeat_ms": []}
     for run in range(5):
         copy = aelf.project(f"copy-{run}")
@@ -45,8 +44,7 @@ def times(aelf: Scratch, tree: Path, args: argparse.Namespace) -> Json:
             figures[label].append(milliseconds(partial(aelf.aelf, copy, "onboard")))
             aelf.aelf(copy, "wait")
         if run == 0:
-            status = Path(f"/proc/{aelf.pid()}/status").read_text()
-            figures["peak_mb"] = [int(status.partition("VmHWM:")[2].split()[0]) / 1000]
+            figures["peak_mb"] = [aelf.peak_mb()]
         if args.peer:
             env = {"HOME": str(aelf.home), "PATH": aelf.env["PATH"], "AELF_NO_UPDATE_CHECK": "1"}
             env["AELFRICE_NO_AUTO_INSTALL"] = "1"

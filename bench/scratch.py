@@ -80,6 +80,14 @@ class Scratch:
         self.aelf(cwd, "wait")
         return list(json.loads(self.aelf(cwd, "list", "--json", "--limit", "100000", *filters)))
 
+    def turn_model_off(self) -> None:
+        self.aelf(self.home, "daemon", "stop")
+        self.env["AELF_CACHE"] = str(self.home / "no-model")
+
+    def peak_mb(self) -> float:
+        status = Path(f"/proc/{self.pid()}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) / 1000
+
     def pid(self) -> int:
         return int(json.loads(self.aelf(self.home, "daemon", "status", "--json"))["pid"])
 

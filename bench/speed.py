@@ -123,14 +123,12 @@ def backfill(aelf: Scratch, _texts: list[str]) -> Json:
         (folder / f"{file}.jsonl").write_text("".join(copies))
     size = sum(file.stat().st_size for file in folder.iterdir()) / 1e6
     seconds = milliseconds(partial(aelf.aelf, aelf.home, "backfill")) / 1000
-    status = Path(f"/proc/{aelf.pid()}/status").read_text()
-    peak = int(status.partition("VmHWM:")[2].split()[0]) / 1000
+    peak = aelf.peak_mb()
     return {"mb": round(size), "mb_per_s": round(size / seconds), "peak_resident_mb": round(peak)}
 
 
 def backfill_without_model(aelf: Scratch, texts: list[str]) -> Json:
-    aelf.aelf(aelf.home, "daemon", "stop")
-    aelf.env["AELF_CACHE"] = str(aelf.home / "no-model")
+    aelf.turn_model_off()
     return backfill(aelf, texts)
 
 

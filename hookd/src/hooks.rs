@@ -318,10 +318,7 @@ impl<'a> Hook<'a> {
             .chain(&alerts)
             .cloned()
             .collect::<Vec<_>>()
-            .join(
-                "
-",
-            );
+            .join("\n");
         let Some(output) =
             payload::output(self.event, text, Some(message).filter(|text| !text.is_empty()))
         else {

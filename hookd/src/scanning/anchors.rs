@@ -6,6 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use aelf_memory::store::{Action, Change, Reader};
+use aelf_memory::text::file_name;
 use aelf_memory::{Anchor, Id, Kind, Memory, Scope, Source, Status, pattern};
 use aelf_scanner::Shape;
 use aelf_scanner::history::History;
@@ -57,10 +58,6 @@ struct Names<'a> {
 
 fn is_path(name: &str) -> bool {
     name.contains(['/', '.'])
-}
-
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }
 
 fn named_in(file: &File) -> impl Iterator<Item = (&str, Shape)> {

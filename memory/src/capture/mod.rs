@@ -27,7 +27,7 @@ use crate::Engine;
 use crate::record::{Id, Kind, Memory, Scope, Source};
 use crate::remember::{Effect, Occasion};
 use crate::store::Change;
-use crate::text::hash;
+use crate::text::{file_name, hash};
 use statements::Statement;
 
 /// The settings folder that holds each conversation's [`Progress`].
@@ -273,8 +273,4 @@ impl Call {
 
 fn keep_last<T>(items: &mut Vec<T>, count: usize) {
     items.drain(..items.len().saturating_sub(count));
-}
-
-fn file_name(path: &str) -> &str {
-    path.trim_end_matches('/').rsplit('/').next().unwrap_or(path)
 }
