@@ -31,7 +31,11 @@ pub fn last_account(home: &Home) -> Option<String> {
 }
 
 pub fn note_damage(home: &Home, damage: &str) -> Result<()> {
-    Ok(fs::write(marker(home), damage)?)
+    // Put in place whole: a second thread may be noting it as the sidecar exits.
+    let draft = tempfile::NamedTempFile::new_in(&home.dir)?;
+    fs::write(&draft, damage)?;
+    draft.persist(marker(home))?;
+    Ok(())
 }
 
 /// Mends the store if damage was noted. A kill at any point leaves it to be done again.
