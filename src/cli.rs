@@ -6,11 +6,15 @@ use aelf_hookd::bench::Lane;
 use aelf_hookd::ops::{Place, Request};
 
 use crate::daemon::Daemon;
-use crate::setup::{Setup, Unsetup};
+use crate::mcp::Mcp;
+use crate::proxy::Proxy;
+use crate::setup::Setup;
+use crate::unsetup::Unsetup;
 
 const EXAMPLES: &str = "\
 Run `aelf setup` once. After that aelf learns and recalls by itself, and you can look in:
 
+  aelf ui                           see and correct it all, in your browser
   aelf log                          what it has learned here, and why
   aelf why                          what the last prompt got, and why
   aelf lock \"Never push to main\"    pin a rule for every conversation
@@ -34,13 +38,28 @@ pub enum Command {
     Setup(Setup),
     Unsetup(Unsetup),
     #[command(flatten)]
-    Operation(Request),
+    Operation(Box<Request>),
+    Mcp(Mcp),
+    Proxy(Proxy),
     Bench(Bench),
     #[command(subcommand)]
     Daemon(Daemon),
-    /// Print the command reference as Markdown
+    /// Print a shell's completion script
+    Completions {
+        /// bash, zsh, fish, elvish or powershell
+        shell: clap_complete::Shell,
+    },
+    /// Write the manual pages into a folder
     #[command(hide = true)]
-    Reference,
+    Man {
+        folder: PathBuf,
+    },
+    /// Print the reference of the commands, or of the MCP server, as Markdown
+    #[command(hide = true)]
+    Reference {
+        #[arg(long)]
+        mcp: bool,
+    },
 }
 
 /// Measure recall on a labelled set, in a throw-away store, and print JSON

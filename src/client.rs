@@ -8,10 +8,13 @@ use std::time::{Duration, Instant};
 
 use aelf_hook_client::Home;
 use aelf_hook_client::connect::{self, Reply};
-use aelf_hook_client::wire::{Tag, read_frame};
-use aelf_hookd::ops::{Invocation, Place, Request};
+use aelf_hook_client::wire::{Hello, Tag, read_frame};
+use aelf_hookd::ops::{Invocation, Place, Request, SkillOps};
+use aelf_memory::text::decode;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use indicatif::ProgressBar;
+
+use crate::{skills, wiring};
 
 const START_PATIENCE: Duration = Duration::from_secs(30);
 /// Half a million memories with their history.
@@ -25,6 +28,11 @@ pub struct Output {
 impl Output {
     pub fn text(text: String) -> Self {
         Self { text, is_well: true }
+    }
+
+    /// Without colours.
+    pub fn plain(&self) -> String {
+        anstream::adapter::strip_str(&self.text).to_string()
     }
 
     pub fn print(self) -> Result<ExitCode> {
@@ -43,21 +51,70 @@ pub fn here(request: Request, json: bool) -> Invocation {
     Invocation { request, place: Place::default(), json }
 }
 
-/// Runs an operation, and starts the sidecar for it if need be.
-pub fn invoke(home: &Home, invocation: &Invocation) -> Result<Output> {
-    let body = serde_json::to_vec(invocation)?;
-    follow(home, connect::request(home, Tag::Operation, &body, Instant::now() + START_PATIENCE))
+/// A caller of one home's sidecar.
+#[derive(Clone)]
+pub struct Client {
+    pub home: Home,
+    pub hello: Hello,
 }
 
-/// Runs an operation if a sidecar is there to run it.
-pub fn invoke_if_running(home: &Home, invocation: &Invocation) -> Result<Option<Output>> {
-    if !connect::is_alive(home) {
-        return Ok(None);
+impl Client {
+    pub fn new(home: Home) -> Self {
+        Self { home, hello: Hello::of_this_process() }
     }
-    let Ok(stream) = connect::running(home) else { return invoke(home, invocation).map(Some) };
-    match connect::exchange(stream, Tag::Operation, &serde_json::to_vec(invocation)?) {
-        Ok(Reply { tag: Tag::Leaving, .. }) => Ok(None),
-        reply => follow(home, reply).map(Some),
+
+    /// The same, but never in the user's name.
+    pub fn for_a_program(self) -> Self {
+        Self { hello: self.hello.with("CLAUDECODE", 1), ..self }
+    }
+
+    /// Runs an operation, and starts the sidecar for it if need be.
+    pub fn invoke(&self, mut invocation: Invocation) -> Result<Output> {
+        self.prepare(&mut invocation.request)?;
+        let (body, deadline) = (serde_json::to_vec(&invocation)?, Instant::now() + START_PATIENCE);
+        follow(
+            &self.home,
+            connect::request(&self.home, &self.hello, Tag::Operation, &body, deadline),
+        )
+    }
+
+    /// Runs an operation if a sidecar is there to run it.
+    pub fn invoke_if_running(&self, invocation: Invocation) -> Result<Option<Output>> {
+        if !connect::is_alive(&self.home) {
+            return Ok(None);
+        }
+        let Ok(stream) = connect::running(&self.home) else {
+            return self.invoke(invocation).map(Some);
+        };
+        match connect::exchange(
+            stream,
+            &self.hello,
+            Tag::Operation,
+            &serde_json::to_vec(&invocation)?,
+        ) {
+            Ok(Reply { tag: Tag::Leaving, .. }) => Ok(None),
+            reply => follow(&self.home, reply).map(Some),
+        }
+    }
+
+    /// The part of an operation that needs the caller's own streams or environment.
+    fn prepare(&self, request: &mut Request) -> Result<()> {
+        match request {
+            Request::Import(import) if import.is_json() => {
+                import.lines = Some(read_attachment(&import.file)?)
+            }
+            Request::Health(health) => health.wiring = wiring::check(&wiring::candidates()?),
+            Request::Skill(SkillOps::Sync(sync)) => {
+                let is_user = self.hello.variable("CLAUDECODE").is_none();
+                ensure!(
+                    is_user || sync.repository.is_none(),
+                    "only the user names a repository: `aelf skill sync URL`, in a terminal"
+                );
+                skills::sync(&self.home, sync.repository.as_deref(), sync.remove)?;
+            }
+            _ => {}
+        }
+        Ok(())
     }
 }
 
@@ -96,7 +153,7 @@ fn follow(home: &Home, reply: io::Result<Reply>) -> Result<Output> {
 }
 
 /// A file's text, or that of standard input for `-`.
-pub fn read_attachment(path: &Path) -> Result<String> {
+fn read_attachment(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     let mut read = || {
         let source: Box<dyn Read> =
@@ -110,12 +167,5 @@ pub fn read_attachment(path: &Path) -> Result<String> {
         path.display(),
         MAX_ATTACHMENT_BYTES >> 20
     );
-    String::from_utf8(bytes).map_err(|cause| {
-        let valid = &cause.as_bytes()[..cause.utf8_error().valid_up_to()];
-        anyhow!(
-            "{}, line {}: this is not UTF-8; save the file as that",
-            path.display(),
-            valid.split(|&byte| byte == b'\n').count()
-        )
-    })
+    Ok(decode(&bytes).with_context(|| path.display().to_string())?.into_owned())
 }

@@ -3,11 +3,12 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
+use aelf_hook_client::wire::{Hello, Tag};
 use aelf_hook_client::{Home, connect};
 use aelf_hookd::ops::{Request, Status, Stop};
 use anyhow::{Result, ensure};
 
-use crate::client::{self, Output};
+use crate::client::{self, Client, Output};
 
 const STOP_PATIENCE: Duration = Duration::from_secs(15);
 
@@ -29,7 +30,8 @@ pub enum Daemon {
 }
 
 impl Daemon {
-    pub fn run(self, home: &Home, json: bool) -> Result<Output> {
+    pub fn run(self, client: &Client, json: bool) -> Result<Output> {
+        let home = &client.home;
         let status = client::here(Request::Status(Status {}), json);
         let not_running = if json {
             "{\"running\":false,\"pid\":null}\n"
@@ -38,10 +40,10 @@ impl Daemon {
         };
         match self {
             Self::Status => {
-                let running = client::invoke_if_running(home, &status)?;
+                let running = client.invoke_if_running(status)?;
                 return Ok(running.unwrap_or(Output { text: not_running.into(), is_well: false }));
             }
-            Self::Start => return client::invoke(home, &status),
+            Self::Start => return client.invoke(status),
             Self::Stop => return stop(home).map(|()| Output::text(not_running.into())),
             // Nobody waits for it: this process exits at once, and the system adopts it.
             Self::Run { detach: true } => drop(connect::sidecar_command(home)?.spawn()?),
@@ -62,7 +64,7 @@ pub fn stop(home: &Home) -> Result<()> {
         // It may be too early in its life to listen, or on its way out already.
         if let Ok(stream) = connect::running(home) {
             let stop = serde_json::to_vec(&client::here(Request::Stop(Stop {}), false))?;
-            let _ = connect::exchange(stream, aelf_hook_client::wire::Tag::Operation, &stop);
+            let _ = connect::exchange(stream, &Hello::default(), Tag::Operation, &stop);
         }
         thread::sleep(Duration::from_millis(3));
     }

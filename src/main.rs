@@ -3,8 +3,14 @@
 mod cli;
 mod client;
 mod daemon;
+mod glance;
+mod mcp;
+mod proxy;
 mod reference;
+mod seeds;
 mod setup;
+mod skills;
+mod unsetup;
 mod wiring;
 
 use std::io::{self, Write};
@@ -15,8 +21,9 @@ use aelf_hookd::bench::DataSet;
 use aelf_hookd::ops::{Invocation, Request};
 use anstyle::AnsiColor;
 use anyhow::Result;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use cli::{Bench, Cli, Command};
+use client::{Client, Output};
 
 fn main() -> ExitCode {
     match run(Cli::parse()) {
@@ -38,28 +45,39 @@ fn main() -> ExitCode {
 }
 
 fn run(Cli { command, place, json }: Cli) -> Result<ExitCode> {
-    let home = Home::from_env()?;
+    let client = Client::new(Home::from_env()?);
     let reply = match command {
-        Command::Setup(setup) => setup.run(&home, json)?,
-        Command::Unsetup(unsetup) => unsetup.run(&home, json)?,
-        Command::Daemon(daemon) => daemon.run(&home, json)?,
-        Command::Bench(options) => bench(&options, &home)?,
-        Command::Reference => client::Output::text(reference::markdown()),
-        Command::Operation(mut request) => {
-            if let Some((path, content)) = request.attachment() {
-                *content = client::read_attachment(path)?;
-            }
-            if let Request::Health(health) = &mut request {
-                health.wiring = wiring::check(&wiring::candidates()?);
-            }
-            client::invoke(&home, &Invocation { request, place, json })?
+        Command::Setup(setup) => setup.run(&client, json)?,
+        Command::Unsetup(unsetup) => unsetup.run(&client, json)?,
+        Command::Daemon(daemon) => daemon.run(&client, json)?,
+        Command::Mcp(mcp) => return mcp.serve(client, place, json),
+        Command::Proxy(proxy) => return proxy.serve(client, place, json),
+        Command::Bench(options) => bench(&options, &client.home)?,
+        Command::Reference { mcp } => {
+            Output::text(if mcp { mcp::reference()? } else { reference::markdown() })
         }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "aelf", &mut script);
+            Output::text(String::from_utf8(script)?)
+        }
+        Command::Man { folder } => clap_mangen::generate_to(Cli::command(), folder)
+            .map(|()| Output::text(String::new()))?,
+        Command::Operation(request) => match (Invocation { request: *request, place, json }) {
+            invocation @ Invocation { request: Request::Statusline(_), .. } => {
+                glance::status_line(client, invocation)?
+            }
+            invocation @ Invocation { request: Request::Ui(_), .. } => {
+                glance::open_page(&client, invocation)?
+            }
+            invocation => client.invoke(invocation)?,
+        },
     };
     reply.print()
 }
 
-fn bench(options: &Bench, home: &Home) -> Result<client::Output> {
+fn bench(options: &Bench, home: &Home) -> Result<Output> {
     let data = options.data.as_deref().map_or_else(|| Ok(DataSet::built_in()), DataSet::read)?;
     let report = data.measure(&aelf_hookd::model_files(home), &options.lanes, options.top_k)?;
-    Ok(client::Output::text(format!("{}\n", serde_json::to_string_pretty(&report)?)))
+    Ok(Output::text(format!("{}\n", serde_json::to_string_pretty(&report)?)))
 }

@@ -1,6 +1,5 @@
-//! `aelf setup` and `aelf unsetup`. They ask nothing.
+//! `aelf setup`. It asks nothing.
 
-use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -10,14 +9,16 @@ use aelf_hook_client::home::{beside_this_executable, path_variable};
 use aelf_hook_client::platform::{create_private_dir, is_executable, open_private};
 use aelf_hookd::config::Config;
 use aelf_hookd::ops::{Check, Request, Wired, show_checks};
+use aelf_installer::commands;
 use aelf_installer::download::{self, MODEL, TOKENIZER};
+use aelf_installer::entries::Launch;
 use aelf_installer::settings::{Edit, SettingsFile};
 use aelf_installer::wiring::{EVENTS, PROMPT_HOOK, Wiring};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use crate::client::{self, Output};
-use crate::{daemon, wiring};
+use crate::client::{self, Client, Output};
+use crate::{seeds, wiring};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Reach {
@@ -27,7 +28,7 @@ enum Reach {
 
 /// Which settings file, for both commands.
 #[derive(clap::Args)]
-struct Target {
+pub struct Target {
     /// For all your projects, or for one in its .claude/settings.json
     #[arg(long, value_enum, default_value = "user")]
     scope: Reach,
@@ -39,10 +40,10 @@ struct Target {
     settings_path: Option<PathBuf>,
     /// The prompt hook's executable [default: the aelf-hook beside aelf]
     #[arg(long, value_name = "PATH")]
-    command: Option<String>,
+    pub command: Option<String>,
     /// Print the settings as they would be, and change nothing
     #[arg(long)]
-    dry_run: bool,
+    pub dry_run: bool,
 }
 
 impl Target {
@@ -57,7 +58,21 @@ impl Target {
             .transpose()
     }
 
-    fn settings(&self) -> Result<SettingsFile> {
+    /// The file of MCP servers and the folder of slash commands that go with the settings.
+    /// A settings file that was named has none.
+    pub fn companions(&self) -> Result<Option<(SettingsFile, PathBuf)>> {
+        let (folder, servers) = match self.project()? {
+            _ if self.settings_path.is_some() => return Ok(None),
+            Some(root) => (root.join(".claude"), root.join(".mcp.json")),
+            None => wiring::claude_paths()?,
+        };
+        Ok(Some((
+            SettingsFile::read(&servers, &wiring::backups_dir()?)?,
+            folder.join("commands/aelf"),
+        )))
+    }
+
+    pub fn settings(&self) -> Result<SettingsFile> {
         let path = match (&self.settings_path, self.project()?) {
             (Some(path), _) => std::path::absolute(path)?,
             (None, Some(root)) => root.join(".claude/settings.json"),
@@ -66,22 +81,26 @@ impl Target {
         SettingsFile::read(&path, &wiring::backups_dir()?)
     }
 
-    fn tell_sidecar(&self, home: &Home, is_wired: bool, learn_the_past: bool) -> Result<Value> {
+    pub fn tell_sidecar(
+        &self,
+        client: &Client,
+        is_wired: bool,
+        learn_the_past: bool,
+    ) -> Result<Value> {
         let wired = Wired {
             transcripts: wiring::claude_dir()?.join("projects"),
             only: self.project()?,
             is_wired,
             learn_the_past,
         };
-        Ok(serde_json::from_str(
-            &client::invoke(home, &client::here(Request::Wired(wired), true))?.text,
-        )?)
+        Ok(serde_json::from_str(&client.invoke(client::here(Request::Wired(wired), true))?.text)?)
     }
 }
 
 /// Wire aelf into Claude Code, and fetch the model
 ///
-/// Only aelf's own hooks are touched, and running it again changes nothing.
+/// It adds hooks, an MCP server and the `/aelf:` commands. Only aelf's own entries are touched, no
+/// tool is approved beforehand, and running it again changes nothing.
 #[derive(clap::Args)]
 pub struct Setup {
     #[command(flatten)]
@@ -95,12 +114,21 @@ pub struct Setup {
     /// Do not read past transcripts, or scan the current repository now
     #[arg(long)]
     no_learn: bool,
+    /// Show aelf in the status bar, unless you have a status line already
+    #[arg(long)]
+    statusline: bool,
+    /// Leave Claude Code's files alone, because the plugin wires aelf
+    #[arg(long, conflicts_with_all = ["statusline", "dry_run"])]
+    plugin: bool,
 }
 
 impl Setup {
-    pub fn run(self, home: &Home, json: bool) -> Result<Output> {
+    pub fn run(self, client: &Client, json: bool) -> Result<Output> {
+        let home = &client.home;
         let (settings, wiring) = (self.target.settings()?, self.wiring(home)?);
-        let edit = settings.with_hooks(&wiring)?;
+        let launch = Launch::beside(&wiring);
+        let mut edit = settings.with_hooks(&wiring)?;
+        let has_own_line = self.statusline && !edit.add_status_line(&launch)?;
         if self.target.dry_run {
             return Ok(preview(&settings, &edit, json));
         }
@@ -111,13 +139,29 @@ impl Setup {
         }
         let download = fetch_model(home);
         // The sidecar comes first: if it cannot run, the settings stay as they are.
-        let ready = self.target.tell_sidecar(home, true, !self.no_learn)?;
-        create_private_dir(&wiring::backups_dir()?)?;
-        settings.apply(&edit)?;
-
-        let changed = if settings.is_changed_by(&edit) { "wired" } else { "already wired" };
-        let mut checks =
-            vec![Check::passed("settings", format!("{changed} in {}", settings.path.display()))];
+        let ready = self.target.tell_sidecar(client, true, !self.no_learn)?;
+        let mut checks = Vec::new();
+        if !self.plugin {
+            create_private_dir(&wiring::backups_dir()?)?;
+            settings.apply(&edit)?;
+            let changed = if settings.is_changed_by(&edit) { "wired" } else { "already wired" };
+            checks.push(Check::passed(
+                "settings",
+                format!("{changed} in {}", settings.path.display()),
+            ));
+            checks.extend(self.wire_companions(&launch).unwrap_or_else(|cause| {
+                vec![Check::failed(
+                    "mcp",
+                    format!("{cause:#}"),
+                    "The hooks work meanwhile. Run `aelf setup` again to retry.",
+                )]
+            }));
+        }
+        checks.extend(
+            has_own_line.then(|| {
+                Check::passed("status line", "yours stays; it can call `aelf statusline`")
+            }),
+        );
         if settings.value()?["disableAllHooks"] == true {
             checks.push(Check::failed(
                 "settings",
@@ -150,14 +194,34 @@ impl Setup {
                 }
             },
         ));
+        let found = seeds::found(&settings.value()?);
         let text = match json {
-            true => format!("{}\n", json!({"ok": is_well, "checks": checks})),
+            true => format!("{}\n", json!({"ok": is_well, "checks": checks, "found": found})),
             false => {
                 show_checks(&checks)
-                    + "\nNew Claude Code conversations have a memory now. `aelf log` shows what it learns.\n"
+                    + &found.iter().map(|line| format!("\n{line}\n")).collect::<String>()
+                    + "\nNew Claude Code conversations have a memory now. `aelf ui` shows what it learns.\n"
             }
         };
         Ok(Output { text, is_well })
+    }
+
+    fn wire_companions(&self, launch: &Launch) -> Result<Vec<Check>> {
+        let Some((servers, folder)) = self.target.companions()? else { return Ok(Vec::new()) };
+        let taken = commands::install(&folder, launch)?;
+        let slash = match taken.is_empty() {
+            true => format!("/aelf:… in {}", folder.display()),
+            false => format!(
+                "in {}, but for {}, which another program has there",
+                folder.display(),
+                taken.join(", ")
+            ),
+        };
+        servers.apply(&servers.with_server(launch)?)?;
+        Ok(vec![
+            Check::passed("mcp", format!("registered in {}", servers.path.display())),
+            Check::passed("commands", slash),
+        ])
     }
 
     fn wiring(&self, home: &Home) -> Result<Wiring> {
@@ -196,7 +260,8 @@ impl Setup {
 fn fetch_model(home: &Home) -> Result<()> {
     if !home.model().exists() {
         eprintln!(
-            "Fetching the model (23 MB) and ONNX Runtime (17 MB) into {}",
+            "Fetching the model (23 MB){} into {}",
+            if home.runtime().exists() { "" } else { " and ONNX Runtime (17 MB)" },
             home.cache.display()
         );
     }
@@ -227,7 +292,7 @@ fn fire(wiring: &Wiring, home: &Home) -> Result<()> {
     Ok(())
 }
 
-fn preview(settings: &SettingsFile, edit: &Edit, json: bool) -> Output {
+pub fn preview(settings: &SettingsFile, edit: &Edit, json: bool) -> Output {
     let changes = settings.is_changed_by(edit);
     if json {
         return Output::text(format!(
@@ -241,43 +306,4 @@ fn preview(settings: &SettingsFile, edit: &Edit, json: bool) -> Output {
         if changes { "become:" } else { "stay as it is:" }
     );
     Output::text(edit.text().to_owned())
-}
-
-/// Take aelf's hooks out of Claude Code's settings
-///
-/// Your memories stay where they are.
-#[derive(clap::Args)]
-pub struct Unsetup {
-    #[command(flatten)]
-    target: Target,
-}
-
-impl Unsetup {
-    pub fn run(self, home: &Home, json: bool) -> Result<Output> {
-        let settings = self.target.settings()?;
-        let edit = settings.without_hooks(self.target.command.as_deref())?;
-        if self.target.dry_run {
-            return Ok(preview(&settings, &edit, json));
-        }
-        settings.apply(&edit)?;
-        settings.discard_backup();
-        let _ = fs::remove_dir(wiring::backups_dir()?);
-        if home.store().exists() {
-            // The hooks are gone whatever becomes of this, and a broken sidecar must not keep them in.
-            if let Err(cause) =
-                self.target.tell_sidecar(home, false, false).and_then(|_| daemon::stop(home))
-            {
-                eprintln!("The sidecar could not be told: {cause:#}");
-            }
-        }
-        let (changed, path) = (settings.is_changed_by(&edit), settings.path.display());
-        Ok(Output::text(match (json, changed) {
-            (true, _) => format!("{}\n", json!({"path": settings.path, "changed": changed})),
-            (_, true) => format!(
-                "aelf's hooks are out of {path}. Your memories are still in {}.\n",
-                home.dir.display()
-            ),
-            (_, false) => format!("{path} has no aelf hooks.\n"),
-        }))
-    }
 }

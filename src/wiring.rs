@@ -3,7 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use aelf_hook_client::home::path_variable;
+use aelf_hook_client::home::{claude_files, path_variable};
 use aelf_hook_client::platform::is_executable;
 use aelf_hookd::ops::Check;
 use aelf_installer::settings::SettingsFile;
@@ -12,12 +12,14 @@ use anyhow::{Context, Result};
 
 const SETUP_AGAIN: &str = "Run `aelf setup`.";
 
+/// Claude Code's folder, and the file that has its MCP servers.
+pub fn claude_paths() -> Result<(PathBuf, PathBuf)> {
+    let chosen = path_variable("CLAUDE_CONFIG_DIR").map(std::path::absolute).transpose()?;
+    claude_files(chosen).context("neither CLAUDE_CONFIG_DIR nor HOME is set")
+}
+
 pub fn claude_dir() -> Result<PathBuf> {
-    let in_home = || env::home_dir().map(|home| home.join(".claude"));
-    let dir = path_variable("CLAUDE_CONFIG_DIR")
-        .or_else(in_home)
-        .context("neither CLAUDE_CONFIG_DIR nor HOME is set")?;
-    Ok(std::path::absolute(dir)?)
+    Ok(claude_paths()?.0)
 }
 
 pub fn backups_dir() -> Result<PathBuf> {
@@ -37,6 +39,7 @@ pub fn candidates() -> Result<Vec<PathBuf>> {
 
 /// Checks the first of `files` that has aelf's hooks.
 pub fn check(files: &[PathBuf]) -> Vec<Check> {
+    let mut has_plugin = false;
     for path in files {
         let settings = match SettingsFile::read(path, Path::new("")).and_then(|file| file.value()) {
             Ok(settings) => settings,
@@ -46,6 +49,9 @@ pub fn check(files: &[PathBuf]) -> Vec<Check> {
         };
         let commands = Wiring::commands_in(&settings, None);
         if commands.is_empty() {
+            let plugins = settings["enabledPlugins"].as_object().into_iter().flatten();
+            has_plugin |=
+                plugins.into_iter().any(|(name, is_on)| name.starts_with("aelf@") && is_on == true);
             continue;
         }
         let unwired: Vec<&str> = EVENTS
@@ -83,6 +89,9 @@ pub fn check(files: &[PathBuf]) -> Vec<Check> {
             ),
         };
         return vec![wiring, executables];
+    }
+    if has_plugin {
+        return vec![Check::passed("wiring", "by the plugin")];
     }
     vec![Check::failed("wiring", format!("{} has no aelf hooks", files[0].display()), SETUP_AGAIN)]
 }

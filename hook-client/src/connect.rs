@@ -17,7 +17,8 @@ const RELAUNCH_AFTER: Duration = Duration::from_secs(2);
 /// A working sidecar sends something every second, so one that is silent this long is stuck.
 const SILENCE_LIMIT: Duration = Duration::from_secs(15);
 /// All that the sidecar inherits. A hook's environment also holds API keys.
-const INHERITED: [&str; 5] = ["HOME", "LANG", "ORT_DYLIB_PATH", "TZ", "TZDIR"];
+const INHERITED: [&str; 7] =
+    ["HOME", "LANG", "ORT_DYLIB_PATH", "SSL_CERT_DIR", "SSL_CERT_FILE", "TZ", "TZDIR"];
 
 /// The first frame of an answer, and the stream on which any others follow.
 pub struct Reply {
@@ -27,10 +28,16 @@ pub struct Reply {
 }
 
 /// Sends one request. `deadline` bounds the wait for a sidecar, not for its answer.
-pub fn request(home: &Home, tag: Tag, body: &[u8], deadline: Instant) -> io::Result<Reply> {
+pub fn request(
+    home: &Home,
+    hello: &Hello,
+    tag: Tag,
+    body: &[u8],
+    deadline: Instant,
+) -> io::Result<Reply> {
     loop {
         let stream = running(home).or_else(|_| start(home, deadline))?;
-        let reply = exchange(stream, tag, body)?;
+        let reply = exchange(stream, hello, tag, body)?;
         if reply.tag != Tag::Leaving {
             return Ok(reply);
         }
@@ -39,11 +46,11 @@ pub fn request(home: &Home, tag: Tag, body: &[u8], deadline: Instant) -> io::Res
 }
 
 /// Sends one request on an open stream.
-pub fn exchange(stream: Stream, tag: Tag, body: &[u8]) -> io::Result<Reply> {
+pub fn exchange(stream: Stream, hello: &Hello, tag: Tag, body: &[u8]) -> io::Result<Reply> {
     stream.set_recv_timeout(Some(SILENCE_LIMIT))?;
     stream.set_send_timeout(Some(SILENCE_LIMIT))?;
     let mut out = BufWriter::new(&stream);
-    write_frame(&mut out, Tag::Hello, &Hello::of_this_process().encode())?;
+    write_frame(&mut out, Tag::Hello, &hello.encode())?;
     write_frame(&mut out, tag, body)?;
     out.flush()?;
     drop(out);

@@ -76,6 +76,11 @@ impl Home {
         self.dir.join("config.toml")
     }
 
+    /// The clones of the skill repositories that the user has named.
+    pub fn skills(&self) -> PathBuf {
+        self.dir.join("skills")
+    }
+
     pub fn log(&self) -> PathBuf {
         self.dir.join("sidecar.log")
     }
@@ -104,6 +109,14 @@ impl Home {
 /// The path in an environment variable; an empty value counts as unset.
 pub fn path_variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// Claude Code's folder, and the file that has its MCP servers, given `CLAUDE_CONFIG_DIR`.
+pub fn claude_files(chosen: Option<PathBuf>) -> Option<(PathBuf, PathBuf)> {
+    match chosen {
+        Some(dir) => Some((dir.clone(), dir.join(".claude.json"))),
+        None => env::home_dir().map(|home| (home.join(".claude"), home.join(".claude.json"))),
+    }
 }
 
 pub fn beside_this_executable(name: &str) -> io::Result<PathBuf> {

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 use std::{env, panic, process, thread};
 
-use crate::wire::{Tag, write_frame};
+use crate::wire::{Hello, Tag, write_frame};
 use crate::{Home, connect, platform};
 
 const BUDGET: Duration = Duration::from_millis(150);
@@ -67,7 +67,8 @@ fn relay(home: &Home, answer: Answer, started: Instant) -> io::Result<()> {
         return Ok(());
     }
     IS_SESSION_START.get_or_init(|| is_session_start(&payload));
-    let reply = connect::request(home, Tag::Hook, &payload, deadline(started))?;
+    let reply =
+        connect::request(home, &Hello::of_this_process(), Tag::Hook, &payload, deadline(started))?;
     if reply.tag != Tag::Done {
         return Err(io::ErrorKind::InvalidData.into());
     }

@@ -16,8 +16,16 @@ pub const HEADER_BYTES: usize = 9;
 pub const MAX_BODY_BYTES: usize = 1 << 30;
 
 /// The variables that tell the sidecar who is calling. No others leave the client.
-const FORWARDED: [&str; 4] =
-    ["CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION_ID", "CLAUDE_PROJECT_DIR"];
+const FORWARDED: [&str; 8] = [
+    "AELF_NAMESPACE",
+    "CLAUDE_CONFIG_DIR",
+    "CLAUDE_PID",
+    "CLAUDE_PLUGIN_ROOT",
+    "CLAUDECODE",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_SESSION_ID",
+    "CLAUDE_PROJECT_DIR",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
@@ -122,6 +130,11 @@ impl Hello {
             build: Build::of_this_installation(),
             variables: variables.map(|(name, value)| (name.to_owned(), value)).collect(),
         }
+    }
+
+    pub fn with(mut self, name: &str, value: impl ToString) -> Self {
+        self.variables.insert(name.to_owned(), value.to_string());
+        self
     }
 
     pub fn variable(&self, name: &str) -> Option<&str> {

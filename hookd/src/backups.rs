@@ -78,6 +78,15 @@ pub fn synced_folders() -> Vec<PathBuf> {
         .collect()
 }
 
+/// Every backup of this home, in whichever folder.
+pub fn backup_files(home: &Home) -> Vec<PathBuf> {
+    Backups { home, config: &Config::default() }
+        .list()
+        .into_iter()
+        .map(|backup| backup.path)
+        .collect()
+}
+
 impl Backups<'_> {
     fn register_path(&self) -> PathBuf {
         self.home.dir.join("backups.json")
@@ -182,9 +191,10 @@ impl Backups<'_> {
         }
     }
 
-    /// Rewrites each backup without what was purged. One that cannot be opened is removed,
-    /// since a purge that leaves a copy is none.
+    /// Rewrites each backup without what was purged. One that cannot be rewritten is left as
+    /// it is and named in the error: the cause may pass, and it may be the only good one.
     pub fn honour(&self, tombstones: &[(Hash, Timestamp)]) -> Result<()> {
+        let mut left = String::new();
         for Backup { path, .. } in self.list() {
             let rewritten = self.stage(Some(&path), tombstones).and_then(|staged| {
                 staged.engine.scrub()?;
@@ -193,12 +203,14 @@ impl Backups<'_> {
                 })
             });
             if let Err(cause) = rewritten {
-                tracing::warn!("removing a backup that could not be purged: {cause:#}");
-                fs::remove_file(&path).with_context(|| {
-                    format!("cannot remove {}, which still holds it", path.display())
-                })?;
+                left += &format!("\n  {}: {}", path.display(), cause.root_cause());
             }
         }
+        ensure!(
+            left.is_empty(),
+            "what was purged is out of the store, but these backups may still hold it:{left}\n\
+             Mend the cause or delete them, and then run `aelf gc`. No restore brings it back meanwhile"
+        );
         Ok(())
     }
 

@@ -165,7 +165,7 @@ impl Sidecar {
                     if only.is_none_or(|only| {
                         cursor.launch_dir.as_ref().is_some_and(|dir| dir.starts_with(only))
                     }) {
-                        self.learn(&site, &conversation, activities)?;
+                        self.learn(&site, &conversation, None, activities)?;
                     }
                 }
                 cursor.offset = pairing.earliest_unanswered().unwrap_or(offset);

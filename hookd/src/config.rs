@@ -1,18 +1,19 @@
 //! `config.toml`. It is read again whenever it changes.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use anyhow::{Context, Result};
+use aelf_memory::text::decode;
+use anyhow::{Context, Result, anyhow};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 /// Every setting, with its default and its explanation. `aelf setup` writes it commented out.
 pub const DEFAULTS: &str = include_str!("config.toml");
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
     pub budget_tokens: usize,
@@ -24,12 +25,33 @@ pub struct Config {
     pub backup_interval_hours: u32,
     pub backups_kept: usize,
     pub backup_passphrase_file: PathBuf,
+    pub relationships: bool,
+    pub openai_upstream: String,
+    pub anthropic_upstream: String,
+    #[serde(serialize_with = "only_whether_set")]
+    pub postgres_url: String,
+    pub author: String,
+}
+
+/// A URL can hold its password in several places, so none of it is shown.
+fn only_whether_set<S: serde::Serializer>(url: &str, to: S) -> Result<S::Ok, S::Error> {
+    to.serialize_str(if url.is_empty() { "" } else { "(set, and not shown)" })
 }
 
 impl Config {
+    /// A file that is not there gives the defaults.
+    pub fn read(path: &Path) -> Result<Self> {
+        let bytes = if path.exists() { fs::read(path)? } else { Vec::new() };
+        Self::parse(&decode(&bytes)?)
+    }
+
     fn parse(text: &str) -> Result<Self> {
         let mut settings: toml::Table = DEFAULTS.parse()?;
-        let chosen: toml::Table = text.parse()?;
+        // The parser's own message would quote the line, which may hold a password.
+        let chosen: toml::Table = text.parse().map_err(|cause: toml::de::Error| {
+            let line = text[..cause.span().map_or(0, |span| span.start)].split('\n').count();
+            anyhow!("line {line}: {}", cause.message())
+        })?;
         settings.extend(chosen.into_iter().map(|(name, value)| (name.to_lowercase(), value)));
         Ok(settings.try_into()?)
     }
@@ -76,10 +98,9 @@ impl ConfigFile {
             self.path.metadata().ok().and_then(|file| Some((file.modified().ok()?, file.len())));
         let mut read = self.read.lock();
         if read.version != version {
-            let text =
-                if version.is_some() { fs::read_to_string(&self.path) } else { Ok(String::new()) };
-            let parsed = text.map_err(Into::into).and_then(|text| Config::parse(&text));
-            match parsed.with_context(|| format!("{} is ignored", self.path.display())) {
+            match Config::read(&self.path)
+                .with_context(|| format!("{} is ignored", self.path.display()))
+            {
                 Ok(config) => *read = Read { version, config: Arc::new(config), problem: None },
                 Err(cause) => {
                     (read.version, read.problem) =

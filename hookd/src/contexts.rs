@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use aelf_memory::recall::Seen;
-use aelf_memory::{Engine, Scope};
+use aelf_memory::{Engine, Id, Source};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -22,13 +22,25 @@ pub struct Context {
     pub since: Option<Timestamp>,
     /// A briefing was due and has not been printed.
     pub owed_briefing: bool,
+    #[serde(default)]
+    pub namespace: Option<String>,
+    /// Each persona that has been active, and since when. The transcript is learned by this.
+    #[serde(default)]
+    pub personas: Vec<(Timestamp, Option<String>)>,
+    /// The slash command of aelf's that the current prompt is, and whose words it is.
+    #[serde(skip)]
+    pub typed: Option<(String, Source)>,
+    /// The process id of its Claude Code.
+    #[serde(skip)]
+    pub client: Option<String>,
     #[serde(skip)]
     pub previous_prompt: Option<String>,
     /// The names of the files last read or edited.
     #[serde(skip)]
     pub files: Vec<String>,
+    /// The project that its hooks last came from.
     #[serde(skip)]
-    pub scope: Option<Scope>,
+    pub project: Option<Id>,
 }
 
 impl Context {
@@ -50,28 +62,40 @@ pub fn key(conversation: &str, agent: Option<&str>) -> String {
 }
 
 impl Contexts {
-    /// The context under `key`, and whether this sidecar had not met it yet.
-    pub fn get(&self, key: &str, engine: &Engine) -> (Shared, bool) {
+    pub fn get(&self, key: &str, engine: &Engine) -> Shared {
         let mut held = self.0.lock();
         if let Some((used, context)) = held.get_mut(key) {
             *used = Instant::now();
-            return (context.clone(), false);
+            return context.clone();
         }
         if held.len() >= MAX_HELD
             && let Some(oldest) = held.values().map(|(used, _)| *used).min()
         {
             held.retain(|_, (used, _)| *used > oldest);
         }
-        // At worst, a record that cannot be read means that something is injected again.
-        let stored = engine.read(|store| store.setting(key)).ok().flatten();
-        let context = Shared::new(Mutex::new(stored.unwrap_or_default()));
+        let context = Shared::new(Mutex::new(stored(key, engine)));
         held.insert(key.to_owned(), (Instant::now(), context.clone()));
-        (context, true)
+        context
     }
 
-    /// The scope that a conversation's hooks last came from.
-    pub fn scope_of(&self, conversation: &str) -> Option<Scope> {
-        let context = self.0.lock().get(&key(conversation, None))?.1.clone();
-        context.lock().scope.clone()
+    /// As [`Contexts::get`], for a conversation that may be long over.
+    pub fn peek(&self, key: &str, engine: &Engine) -> Context {
+        let held = self.0.lock().get(key).map(|(_, context)| context.clone());
+        held.map_or_else(|| stored(key, engine), |context| context.lock().clone())
     }
+
+    /// The conversation that a Claude Code process is in now. Its MCP server outlives a `/clear`.
+    pub fn conversation_of(&self, client: &str) -> Option<String> {
+        let held = self.0.lock();
+        let its = held
+            .iter()
+            .filter(|(_, (_, context))| context.lock().client.as_deref() == Some(client));
+        let (key, _) = its.max_by_key(|(_, (used, _))| *used)?;
+        Some(key.strip_prefix(FOLDER)?.trim_matches('/').to_owned())
+    }
+}
+
+/// At worst, a record that cannot be read means that something is injected again.
+fn stored(key: &str, engine: &Engine) -> Context {
+    engine.read(|store| store.setting(key)).ok().flatten().unwrap_or_default()
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
+use aelf_hook_client::home::claude_files;
 use aelf_hook_client::wire::Hello;
 use aelf_memory::capture::{Activity, Call, Outcome, Target, What};
 use aelf_memory::notice::Notice;
@@ -17,7 +18,7 @@ use jiff::Timestamp;
 use crate::claude::payload::{self, Event, Payload};
 use crate::claude::prompts;
 use crate::claude::tools::{Request, text_of};
-use crate::contexts::{self, Context};
+use crate::contexts;
 use crate::counters::MALFORMED;
 use crate::git;
 use crate::projects::Site;
@@ -36,6 +37,9 @@ pub struct Answer {
 }
 
 pub fn answer(sidecar: &Sidecar, hello: &Hello, input: &[u8]) -> Result<Option<Answer>> {
+    if sidecar.twins.is_second(input, hello.variable("CLAUDE_PLUGIN_ROOT").is_some()) {
+        return Ok(None);
+    }
     let input = String::from_utf8_lossy(input);
     let Ok(payload) = serde_json::from_str::<Payload>(input.trim_start_matches('\u{feff}')) else {
         sidecar.count(MALFORMED, 1);
@@ -45,7 +49,7 @@ pub fn answer(sidecar: &Sidecar, hello: &Hello, input: &[u8]) -> Result<Option<A
         let output = format!("{}\n", serde_json::json!({"home": sidecar.home.dir.canonicalize()?}));
         return Ok(Some(Answer { output, on_printed: Box::new(|_| ()) }));
     }
-    let Some(hook) = Hook::arriving(sidecar, hello, &payload) else { return Ok(None) };
+    let Some(hook) = Hook::arriving(sidecar, hello, &payload)? else { return Ok(None) };
     match payload.hook_event_name {
         Event::SessionStart => hook.on_session_start(payload.source.as_deref()),
         Event::SubagentStart => hook.brief(Briefing::Rules),
@@ -70,41 +74,65 @@ struct Hook<'a> {
     scope: Scope,
     conversation: String,
     speaker: Source,
+    claude_dir: Option<PathBuf>,
     context_key: String,
     context: contexts::Shared,
 }
 
 impl<'a> Hook<'a> {
     /// `None` if aelf has no business with it.
-    fn arriving(sidecar: &'a Sidecar, hello: &Hello, payload: &Payload) -> Option<Self> {
+    fn arriving(sidecar: &'a Sidecar, hello: &Hello, payload: &Payload) -> Result<Option<Self>> {
         let (event, now) = (payload.hook_event_name, sidecar.engine.now());
         let cwd = payload
             .cwd
             .as_deref()
             .or(hello.variable("PWD").map(Path::new))
-            .filter(|_| event != Event::Other)?;
+            .filter(|_| event != Event::Other);
+        let Some(cwd) = cwd else { return Ok(None) };
         let site = Site::of(cwd, hello.variable("CLAUDE_PROJECT_DIR").map(Path::new));
         let known = sidecar.projects.find(&site);
         if sidecar.gaps.exclude(now, known, &site.root) {
-            return None;
+            return Ok(None);
         }
         let project = known.unwrap_or_else(|| sidecar.projects.find_or_create(&site, now));
-        let scope = Scope::of_project(project);
         let conversation = head(payload.session_id.as_deref().unwrap_or("unknown"), 200).to_owned();
         let context_key = contexts::key(&conversation, payload.agent_id.as_deref());
-        let (context, is_new) = sidecar.contexts.get(&context_key, &sidecar.engine);
-        context.lock().scope = Some(scope.clone());
-        sidecar.collect_misses();
-        sidecar.watching.touch(project);
+        let context = sidecar.contexts.get(&context_key, &sidecar.engine);
+        let is_new = context.lock().project.replace(project).is_none();
+        if payload.agent_id.is_none() {
+            context.lock().client = hello.variable("CLAUDE_PID").map(String::from);
+        }
         let speaker =
             prompts::speaker(hello.variable("CLAUDE_CODE_ENTRYPOINT"), &sidecar.config.get());
-        let hook =
-            Self { sidecar, event, now, site, scope, conversation, speaker, context_key, context };
+        let namespace =
+            hello.variable("AELF_NAMESPACE").map(Scope::namespace_named).transpose()?.flatten();
+        let mut scope =
+            sidecar.scope_in(&conversation, Scope { namespace, ..Scope::of_project(project) })?;
+        // A stranger's prompt is not to open a persona's memories.
+        if let Some(prompt) = payload.prompt.as_deref().filter(|_| speaker == Source::User) {
+            sidecar.heed_greeting(&conversation, &mut scope, prompt)?;
+        }
+        sidecar.collect_misses();
+        sidecar.watching.touch(project);
+        let claude_dir = claude_files(hello.variable("CLAUDE_CONFIG_DIR").map(PathBuf::from))
+            .map(|(dir, _)| dir);
+        let hook = Self {
+            sidecar,
+            event,
+            now,
+            site,
+            scope,
+            conversation,
+            speaker,
+            claude_dir,
+            context_key,
+            context,
+        };
         if is_new && payload.agent_id.is_none() {
             // What happened before this sidecar was listening comes first.
             hook.read_later(payload.transcript_path.clone());
         }
-        Some(hook)
+        Ok(Some(hook))
     }
 
     fn on_session_start(&self, source: Option<&str>) -> Result<Option<Answer>> {
@@ -124,6 +152,9 @@ impl<'a> Hook<'a> {
         {
             self.sidecar.scan_soon(project, self.site.root.clone());
         }
+        if source != Some("compact") {
+            self.sidecar.index_skills_soon(&self.scope, &self.site, self.claude_dir.clone());
+        }
         engine.warm_up(&self.scope.reach(), left())?;
         engine.model(left());
         // The last conversation may have stopped a moment ago.
@@ -135,12 +166,17 @@ impl<'a> Hook<'a> {
         let seen = self.context.lock().seen.clone();
         let mut block = Block::new(&seen, self.sidecar.config.get().briefing_tokens, self.now);
         self.sidecar.engine.brief(&self.scope.reach(), briefing, &mut block)?;
-        self.deliver(block, None)
+        self.deliver(block, None, false)
     }
 
     fn on_prompt(&self, payload: Payload) -> Result<Option<Answer>> {
         let text = payload.prompt.unwrap_or_default();
-        let answer = if prompts::is_from_client(&text) { Ok(None) } else { self.recall(&text) };
+        let (is_typed, is_ours) =
+            (!prompts::is_from_client(&text), text.trim_start().starts_with("/aelf:"));
+        if is_typed {
+            self.context.lock().typed = is_ours.then(|| (text.trim().to_owned(), self.speaker));
+        }
+        let answer = if is_typed && !is_ours { self.recall(&text) } else { Ok(None) };
         if let Some(statement) =
             text.trim().strip_prefix("/aelf:lock ").filter(|_| self.speaker == Source::User)
         {
@@ -177,20 +213,7 @@ impl<'a> Hook<'a> {
         };
         let log = engine.recall(&prompt, &mut block)?;
         self.context.lock().previous_prompt = Some(head(text, 300).to_owned());
-        // A hook that has already given up pays no debt, so only a printed briefing counts.
-        let pay = move |sidecar: &Sidecar| {
-            let less = |owed: usize| owed.checked_sub(makes_up.into());
-            let _ = sidecar.briefings_owed.fetch_update(Ordering::Relaxed, Ordering::Relaxed, less);
-        };
-        let Some(Answer { output, on_printed }) = self.deliver(block, Some(log))? else {
-            pay(self.sidecar);
-            return Ok(None);
-        };
-        let on_printed = Box::new(move |sidecar: &Sidecar| {
-            on_printed(sidecar);
-            pay(sidecar);
-        });
-        Ok(Some(Answer { output, on_printed }))
+        self.deliver(block, Some(log), makes_up)
     }
 
     fn on_tools(&self, payload: &Payload) -> Result<Option<Answer>> {
@@ -214,7 +237,7 @@ impl<'a> Hook<'a> {
                 .sidecar
                 .engine
                 .answer_failure(&self.scope, call, output, &mut block)
-                .and_then(|()| self.deliver(block, None));
+                .and_then(|()| self.deliver(block, None, false));
         }
         self.learn_later(0, activities);
         answer
@@ -254,17 +277,19 @@ impl<'a> Hook<'a> {
         let mut reply = payload.last_assistant_message.unwrap_or_default();
         reply.truncate(reply.floor_char_boundary(REPLY_BYTES));
         let (site, conversation, at) = (self.site.clone(), self.conversation.clone(), self.now);
+        let scope = self.scope.clone();
         self.sidecar.later(reply.len(), move |sidecar| {
             let what = What::Stopped { reply, branch: git::branch(&site.root) };
-            sidecar.learn(&site, &conversation, vec![Activity { id: None, at, what }])
+            sidecar.learn(&site, &conversation, Some(&scope), vec![Activity { id: None, at, what }])
         });
     }
 
     fn learn_later(&self, bytes: usize, activities: Vec<Activity>) {
         if !activities.is_empty() {
-            let (site, conversation) = (self.site.clone(), self.conversation.clone());
+            let (site, conversation, scope) =
+                (self.site.clone(), self.conversation.clone(), self.scope.clone());
             self.sidecar.later(bytes + REPLY_BYTES, move |sidecar| {
-                sidecar.learn(&site, &conversation, activities)
+                sidecar.learn(&site, &conversation, Some(&scope), activities)
             });
         }
     }
@@ -290,8 +315,14 @@ impl<'a> Hook<'a> {
         Ok((engine.read(|store| store.notices(&self.scope.reach()))?, alerts.untold()))
     }
 
-    /// Turns a block into the hook's output. It counts as shown only once that is printed.
-    fn deliver(&self, block: Block, log: Option<RecallLog>) -> Result<Option<Answer>> {
+    /// Turns a block into the hook's output. It counts as shown only once that is printed, and
+    /// so does the briefing that it holds, if it `makes_up` for a SessionStart that was missed.
+    fn deliver(
+        &self,
+        block: Block,
+        log: Option<RecallLog>,
+        makes_up: bool,
+    ) -> Result<Option<Answer>> {
         let (text, shown) = block.finish();
         let injected = log.as_ref().map(|log| {
             let what = What::Injected {
@@ -319,37 +350,34 @@ impl<'a> Hook<'a> {
             .cloned()
             .collect::<Vec<_>>()
             .join("\n");
+        let context = self.context.clone();
+        let settle_briefing = move |sidecar: &Sidecar| {
+            context.lock().owed_briefing &= !is_opening;
+            let less = |owed: usize| owed.checked_sub(makes_up.into());
+            let _ = sidecar.briefings_owed.fetch_update(Ordering::Relaxed, Ordering::Relaxed, less);
+        };
         let Some(output) =
             payload::output(self.event, text, Some(message).filter(|text| !text.is_empty()))
         else {
-            self.context.lock().owed_briefing &= !is_opening;
+            settle_briefing(self.sidecar);
             return Ok(None);
         };
         let (context, key) = (self.context.clone(), self.context_key.clone());
-        let (site, conversation) = (self.site.clone(), self.conversation.clone());
+        let (site, conversation, scope) =
+            (self.site.clone(), self.conversation.clone(), self.scope.clone());
         let on_printed = move |sidecar: &Sidecar| {
             sidecar.alerts.mark_told(&alerts);
-            let mut context = context.lock();
-            context.seen.extend(shown);
-            context.owed_briefing &= !is_opening;
-            let context = context.clone();
+            context.lock().seen.extend(shown);
+            settle_briefing(sidecar);
             sidecar.later(0, move |sidecar| {
-                save_delivery(sidecar, &key, &context, &notices)?;
-                sidecar.learn(&site, &conversation, injected.into_iter().collect())
+                sidecar.engine.write("", |change| {
+                    notices.iter().try_for_each(|notice| change.dismiss(notice))?;
+                    let context = context.lock().clone();
+                    change.set(&key, &context)
+                })?;
+                sidecar.learn(&site, &conversation, Some(&scope), injected.into_iter().collect())
             });
         };
         Ok(Some(Answer { output, on_printed: Box::new(on_printed) }))
     }
-}
-
-fn save_delivery(
-    sidecar: &Sidecar,
-    key: &str,
-    context: &Context,
-    notices: &[Notice],
-) -> Result<()> {
-    sidecar.engine.write("", |change| {
-        notices.iter().try_for_each(|notice| change.dismiss(notice))?;
-        change.set(key, context)
-    })
 }

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::git::{Lineage, checkout_of};
 
-const FOLDER: &str = "project";
+pub const FOLDER: &str = "project";
 const MAX_LANDMARKS: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,9 +30,28 @@ pub struct Project {
     anchors: BTreeMap<String, String>,
     remote: Option<String>,
     landmarks: Vec<String>,
+    /// The persona that its conversations start with.
+    #[serde(default)]
+    pub persona: Option<String>,
+}
+
+/// What a project is known by on another machine.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Passport {
+    name: String,
+    pub remote: Option<String>,
+    landmarks: Vec<String>,
 }
 
 impl Project {
+    pub fn passport(&self) -> Passport {
+        Passport {
+            name: self.name.clone(),
+            remote: self.remote.clone(),
+            landmarks: self.landmarks.clone(),
+        }
+    }
+
     pub fn setting_key(&self) -> String {
         format!("{FOLDER}/{}", self.id)
     }
@@ -85,7 +104,7 @@ impl Site {
         self.anchor().metadata().map(|folder| identity(&folder)).unwrap_or_default()
     }
 
-    fn name(&self) -> String {
+    pub fn name(&self) -> String {
         let main_checkout =
             self.git.as_deref().filter(|git| git.ends_with(".git")).and_then(Path::parent);
         main_checkout
@@ -127,6 +146,29 @@ impl Projects {
 
     pub fn all(&self) -> Vec<Project> {
         self.0.lock().all.clone()
+    }
+
+    pub fn get(&self, id: Id) -> Option<Project> {
+        self.0.lock().all.iter().find(|project| project.id == id).cloned()
+    }
+
+    pub fn map_persona(&self, id: Id, persona: Option<String>) {
+        self.0.lock().edit(id, |project| project.persona = persona);
+    }
+
+    /// The project here that has this remote and history, or a new one that a clone will be known as.
+    pub fn admit(&self, Passport { name, remote, landmarks }: Passport, now: Timestamp) -> Id {
+        let mut registry = self.0.lock();
+        let is_it = |one: &&Project| {
+            remote.is_some()
+                && one.remote == remote
+                && one.landmarks.iter().any(|mark| landmarks.contains(mark))
+        };
+        registry.all.iter().find(is_it).map(|project| project.id).unwrap_or_else(|| {
+            let id = registry.create(&name, now);
+            registry.edit(id, |project| (project.remote, project.landmarks) = (remote, landmarks));
+            id
+        })
     }
 
     pub fn find(&self, site: &Site) -> Option<Id> {
@@ -284,6 +326,7 @@ impl Registry {
             anchors: BTreeMap::new(),
             remote: None,
             landmarks: Vec::new(),
+            persona: None,
         });
         self.unsaved.push(id);
         id

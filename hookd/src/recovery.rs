@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use aelf_hook_client::Home;
+use aelf_memory::sharing::POSITIONS;
 use aelf_memory::store::{damage_in, kept_tombstones};
 use anyhow::Result;
 use jiff::Timestamp;
@@ -68,7 +69,7 @@ pub fn recover(home: &Home, config: &Config) -> Result<()> {
     });
     let staged = good.map_or_else(|| backups.stage(None, &[]), |(staged, _)| Ok(staged))?;
     // Transcripts and repositories are read again, which brings back some of what was lost.
-    let salvaged = staged.engine.salvage(&aside, &[CURSORS, FILES, "model"])?;
+    let salvaged = staged.engine.salvage(&aside, &[CURSORS, FILES, POSITIONS, "model"])?;
     staged.engine.honour(&tombstones)?;
     let account = format!(
         "aelf's store was damaged ({damage}). {restored}, and {salvaged} newer memories were salvaged."
@@ -92,6 +93,7 @@ impl Sidecar {
     /// Reads the whole store. If it is damaged, says how, and leaves for the next sidecar to mend it.
     pub fn check_store(&self) -> Result<Option<String>> {
         let damage = damage_in(&self.home.store())?;
+        *self.checked_at.lock() = damage.is_none().then(|| self.engine.now());
         if let Some(damage) = &damage {
             note_damage(&self.home, damage)?;
             self.leave.notify_one();
@@ -105,7 +107,7 @@ impl Sidecar {
         let backups = Backups { home: &self.home, config: &config };
         let staged = backups.stage(Some(backup), &self.engine.read(|store| store.tombstones())?)?;
         // These say how aelf is set up now, not what it remembered then.
-        for key in [crate::gaps::SETTING, crate::catch_up::WATCHED] {
+        for key in [crate::gaps::SETTING, crate::catch_up::WATCHED, crate::sharing::SHARES] {
             let value: Option<serde_json::Value> = self.engine.read(|store| store.setting(key))?;
             staged.engine.write("", |change| {
                 value.map_or_else(|| change.unset(key), |value| change.set(key, &value))

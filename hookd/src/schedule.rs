@@ -55,6 +55,8 @@ impl Schedule {
                 Ok(())
             });
         }
+        sidecar.keep_sharing();
+        sidecar.web.close_if_idle();
         let night = sidecar.tonight();
         if self.night.replace(night) != Some(night) {
             sidecar.upkeep.ensure("the dream", Sidecar::dream_if_due);
@@ -96,7 +98,8 @@ impl Sidecar {
     /// The engine's passes, and then what cannot be undone.
     pub fn dream(&self, options: Options, go_on: impl Fn(usize) -> Result<()>) -> Result<Dreamt> {
         let _one_at_a_time = self.dream_turn.lock();
-        let report = self.engine.dream(options, go_on)?;
+        let report =
+            self.dreaming_alone(|except| self.engine.dream(Options { except, ..options }, go_on))?;
         let weights_tuned = self.engine.tune_weights(options.dry_run)?.adopted;
         if options.dry_run {
             return Ok(Dreamt { report, weights_tuned, tidied: Tidied::default(), backup: None });
@@ -104,8 +107,17 @@ impl Sidecar {
         let (tidied, backup) =
             (self.collect_garbage(GC_DAYS)?, self.back_up_if_due(self.engine.now())?);
         self.after_write(&Default::default());
+        if let Err(cause) = self.finish_purge() {
+            self.alerts.raise("purge", format!("aelf: {cause:#}."));
+        }
         platform::release_free_memory();
         Ok(Dreamt { report, weights_tuned, tidied, backup })
+    }
+
+    /// Tries again on the backups that a purge could not rewrite.
+    pub fn finish_purge(&self) -> Result<()> {
+        let _turn = self.backup_turn.lock();
+        self.purge_backups()
     }
 
     pub fn collect_garbage(&self, days: u32) -> Result<Tidied> {

@@ -188,7 +188,12 @@ impl Server {
         let (sidecar, request_bytes) = (self.sidecar.clone(), body.len());
         let (progress, mut lines) = mpsc::channel::<String>(8);
         let report = move |line| !matches!(progress.try_send(line), Err(TrySendError::Closed(_)));
-        let mut running = spawn_blocking(move || ops::execute(&sidecar, &hello, body, &report));
+        let mut running = spawn_blocking(move || {
+            let invocation = serde_json::from_slice(&body)
+                .context("the running sidecar is newer than this aelf; use the newer one");
+            drop(body);
+            ops::execute(&sidecar, &hello, invocation, &report)
+        });
         let (tag, output) = loop {
             tokio::select! {
                 biased;

@@ -1,10 +1,10 @@
-//! The sidecar's shared state, and the three threads that work behind its answers.
+//! The sidecar's shared state, and the threads that work behind its answers.
 
 use std::collections::HashSet;
 use std::io::Write;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::Instant;
 use std::{fs, thread};
 
@@ -31,12 +31,16 @@ use crate::gaps::Gaps;
 use crate::projects::{Project, Projects, Site};
 use crate::recovery;
 use crate::scanning::watching::Watching;
+use crate::sharing::Sharing;
+use crate::twins::Twins;
+use crate::web::Web;
 use crate::worker::Worker;
 use aelf_memory::redact::redact;
 use aelf_memory::store::is_damage;
 use aelf_memory::text::clip;
 
 pub struct Sidecar {
+    pub itself: Weak<Self>,
     pub home: Home,
     pub engine: Engine,
     pub config: ConfigFile,
@@ -64,6 +68,11 @@ pub struct Sidecar {
     pub dream_turn: Mutex<()>,
     pub backup_turn: Mutex<()>,
     pub alerts: Alerts,
+    pub sharing: Sharing,
+    pub twins: Twins,
+    pub web: Web,
+    /// When the store last passed a whole check.
+    pub checked_at: Mutex<Option<Timestamp>>,
     pub started: Instant,
     pub leave: Notify,
 }
@@ -92,7 +101,12 @@ impl Sidecar {
             }
             opened => opened?,
         };
-        let sidecar = Arc::new(Self {
+        let sidecar = Arc::new_cyclic(|itself| Self {
+            itself: itself.clone(),
+            sharing: Sharing::default(),
+            twins: Twins::default(),
+            web: Web::default(),
+            checked_at: Mutex::default(),
             config,
             home,
             engine,
@@ -130,6 +144,10 @@ impl Sidecar {
             platform::lower_thread_priority();
             sidecar.upkeep.run(sidecar);
         })?;
+        sidecar.spawn("sharing", |sidecar| {
+            platform::lower_thread_priority();
+            sidecar.sharing.worker.run(sidecar);
+        })?;
         sidecar.check_store_soon();
         sidecar.collect_misses();
         sidecar.catch_up_soon();
@@ -157,7 +175,7 @@ impl Sidecar {
         self.embed_soon();
     }
 
-    fn check_store_soon(&self) {
+    pub fn check_store_soon(&self) {
         self.upkeep.ensure("checking the store", |sidecar| sidecar.check_store().map(drop));
     }
 
@@ -182,11 +200,13 @@ impl Sidecar {
         }
     }
 
-    /// Learns from activities, apart from those in a pause or an excluded project.
+    /// Learns from activities, apart from those in a pause or an excluded project. A hook knows
+    /// their `scope`; a transcript's follows from when they happened.
     pub fn learn(
         &self,
         site: &Site,
         conversation: &str,
+        scope: Option<&Scope>,
         mut activities: Vec<Activity>,
     ) -> Result<()> {
         let known = self.projects.find(site);
@@ -197,16 +217,24 @@ impl Sidecar {
         let project =
             known.unwrap_or_else(|| self.projects.find_or_create(site, self.engine.now()));
         self.projects.save(&self.engine)?;
-        let scope = Scope::of_project(project);
-        let observed = self.engine.observe(&scope, conversation, &activities)?;
-        self.count(CAPTURED, observed.handled);
-        observed.changed.iter().for_each(|scope| self.after_write(scope));
+        let runs = match scope {
+            Some(scope) => vec![(scope.clone(), &activities[..])],
+            None => self.by_scope(conversation, project, &activities)?,
+        };
+        for (scope, activities) in runs {
+            let observed = self.engine.observe(&scope, conversation, activities)?;
+            self.count(CAPTURED, observed.handled);
+            observed.changed.iter().for_each(|scope| self.after_write(scope));
+        }
         Ok(())
     }
 
     /// Has the vectors and MEMORY.md follow a change to `scope`.
     pub fn after_write(&self, scope: &Scope) {
         self.embed_soon();
+        if scope.namespace.is_some() || scope.persona.is_some() {
+            return;
+        }
         let all = || {
             self.projects
                 .all()
@@ -249,8 +277,7 @@ impl Sidecar {
     /// Erases memories from the store and from every file that is made from it.
     pub fn purge(&self, memories: &[Memory]) -> Result<Vec<Id>> {
         let (_turn, erased) = (self.backup_turn.lock(), self.engine.purge(memories)?);
-        Backups { home: &self.home, config: &self.config.get() }
-            .honour(&self.engine.read(|store| store.tombstones())?)?;
+        fs::write(self.unpurged_marker(), "")?;
         // These copies cannot be edited.
         let _ = fs::remove_dir_all(recovery::set_aside_folder(&self.home));
         let _ = fs::remove_file(self.home.store().with_extension("db.before-upgrade"));
@@ -260,7 +287,23 @@ impl Sidecar {
             .into_iter()
             .filter(|project| self.memory_md_path(project.id).exists());
         paged.into_iter().try_for_each(|project| self.write_page(&project).map(drop))?;
+        self.purge_backups()?;
         Ok(erased)
+    }
+
+    /// There for as long as some backup may still hold what was purged.
+    pub fn unpurged_marker(&self) -> PathBuf {
+        self.home.dir.join("backups-to-purge")
+    }
+
+    /// The caller holds `backup_turn`.
+    pub fn purge_backups(&self) -> Result<()> {
+        if self.unpurged_marker().exists() {
+            Backups { home: &self.home, config: &self.config.get() }
+                .honour(&self.engine.read(|store| store.tombstones())?)?;
+            fs::remove_file(self.unpurged_marker())?;
+        }
+        Ok(())
     }
 
     /// Logs a recall, without its query if that was not to be learned from.

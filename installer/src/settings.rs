@@ -9,9 +9,10 @@ use atomic_write_file::AtomicWriteFile;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use crate::entries::{self, Launch};
 use crate::wiring::{Wiring, add_hooks, remove_hooks};
 
-/// A `settings.json`, as it was when read.
+/// A `settings.json` or a file of MCP servers, as it was when read.
 pub struct SettingsFile {
     pub path: PathBuf,
     /// `None` if there is no such file.
@@ -27,6 +28,12 @@ pub struct Edit(Option<String>);
 impl Edit {
     pub fn text(&self) -> &str {
         self.0.as_deref().unwrap_or_default()
+    }
+
+    /// Tells whether it did. The user's own is never replaced.
+    pub fn add_status_line(&mut self, launch: &Launch) -> Result<bool> {
+        let added = entries::add_status_line(self.text(), launch)?;
+        Ok(added.map(|text| self.0 = Some(text)).is_some())
     }
 }
 
@@ -66,6 +73,7 @@ impl SettingsFile {
     /// `command` is a prompt hook that was wired under another name than aelf's own.
     pub fn without_hooks(&self, command: Option<&str>) -> Result<Edit> {
         let Some(text) = &self.text else { return Ok(Edit(None)) };
+        let text = &entries::remove_status_line(text)?;
         // If nothing but aelf's hooks has changed since setup, the very bytes go back.
         if let (Some(original), Some(wiring)) =
             (read_if_exists(&self.backup)?, Wiring::found_in(&self.value()?, command))
@@ -74,6 +82,29 @@ impl SettingsFile {
             return Ok(Edit(Some(original).filter(|_| !self.was_absent_marker().exists())));
         }
         Ok(Edit(Some(remove_hooks(text, command)?)))
+    }
+
+    pub fn with_server(&self, launch: &Launch) -> Result<Edit> {
+        let edited = entries::add_server(self.text.as_deref().unwrap_or_default(), launch);
+        Ok(Edit(Some(edited.with_context(|| {
+            format!("cannot register the MCP server in {}", self.path.display())
+        })?)))
+    }
+
+    pub fn without_server(&self) -> Result<Edit> {
+        let Some(text) = &self.text else { return Ok(Edit(None)) };
+        let left = entries::remove_server(text)?;
+        let original = read_if_exists(&self.backup)?.filter(|original| {
+            let value = |text: &str| {
+                serde_json::from_str::<Value>(split_bom(text).1)
+                    .ok()
+                    .filter(|value| *value != json!({}))
+            };
+            left != *text && value(original) == value(&left)
+        });
+        Ok(Edit(original.map_or(Some(left), |original| {
+            Some(original).filter(|_| !self.was_absent_marker().exists())
+        })))
     }
 
     pub fn is_changed_by(&self, edit: &Edit) -> bool {
@@ -85,7 +116,8 @@ impl SettingsFile {
         if !self.is_changed_by(edit) {
             return Ok(());
         }
-        if Wiring::commands_in(&self.value()?, None).is_empty() {
+        let settings = self.value()?;
+        if Wiring::commands_in(&settings, None).is_empty() && !entries::has_server(&settings) {
             replace(&self.backup, self.text.as_deref().unwrap_or_default())?;
             match self.text {
                 Some(_) => _ = fs::remove_file(self.was_absent_marker()),
@@ -120,7 +152,7 @@ pub(crate) fn split_bom(text: &str) -> (&str, &str) {
     text.split_at(if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 })
 }
 
-fn read_if_exists(path: &Path) -> Result<Option<String>> {
+pub(crate) fn read_if_exists(path: &Path) -> Result<Option<String>> {
     match fs::read_to_string(path) {
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
         read => read.map(Some).with_context(|| format!("cannot read {}", path.display())),
@@ -133,7 +165,7 @@ fn final_target(path: &Path) -> PathBuf {
     std::iter::successors(Some(path.to_owned()), next).take(40).last().unwrap_or_default()
 }
 
-fn replace(path: &Path, text: &str) -> Result<()> {
+pub(crate) fn replace(path: &Path, text: &str) -> Result<()> {
     let written = || {
         fs::create_dir_all(path.parent().unwrap_or(Path::new(".")))?;
         let mut file = AtomicWriteFile::open(path)?;

@@ -99,6 +99,12 @@ impl Wiring {
     }
 }
 
+/// The commands of all other programs' hooks.
+pub fn foreign_commands(settings: &Value) -> Vec<&str> {
+    let foreign = handlers(settings).filter(|(_, handler)| !is_ours(handler, None));
+    foreign.filter_map(|(_, handler)| handler["command"].as_str()).collect()
+}
+
 fn handlers(settings: &Value) -> impl Iterator<Item = (&String, &Value)> {
     fn items(list: &Value) -> impl Iterator<Item = &Value> {
         list.as_array().into_iter().flatten()
@@ -156,7 +162,7 @@ pub fn remove_hooks(text: &str, command: Option<&str>) -> Result<String> {
     })
 }
 
-fn edit(text: &str, change: impl FnOnce(&CstObject) -> Result<()>) -> Result<String> {
+pub(crate) fn edit(text: &str, change: impl FnOnce(&CstObject) -> Result<()>) -> Result<String> {
     let (bom, json) = split_bom(text);
     let root = CstRootNode::parse(
         if json.trim().is_empty() { "{}\n" } else { json },

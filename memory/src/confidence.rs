@@ -23,6 +23,19 @@ pub struct Confidence {
 impl Confidence {
     pub const NEW_LOCK: Self = Self { alpha: 9.0, beta: 0.5, balance: 0.0 };
 
+    /// What someone states as a probability. It weighs as much as three outcomes.
+    pub fn stated(probability: f64) -> Self {
+        const WEIGHT: f64 = 3.0;
+        let probability = probability.clamp(0.01, 0.99);
+        Self { alpha: WEIGHT * probability, beta: WEIGHT * (1.0 - probability), balance: 0.0 }
+    }
+
+    /// From nothing but so many cases for and against.
+    pub fn counted(pro: usize, contra: usize) -> Self {
+        let none = Self { alpha: NO_EVIDENCE, beta: NO_EVIDENCE, balance: 0.0 };
+        none.updated(pro as f64).updated(-(contra as f64))
+    }
+
     pub fn prior(kind: Kind, source: Source) -> Self {
         let (alpha, beta) = match kind {
             Kind::Requirement | Kind::Correction => (9.0, 0.5),
@@ -74,8 +87,13 @@ impl Confidence {
 
 fn half_life_days(kind: Kind) -> f64 {
     match kind {
-        Kind::Correction => 168.0,
-        Kind::Preference | Kind::Decision | Kind::Architecture | Kind::Fix => 84.0,
+        Kind::Correction | Kind::Belief | Kind::Prediction | Kind::Profile | Kind::Fact => 168.0,
+        Kind::Preference
+        | Kind::Decision
+        | Kind::Architecture
+        | Kind::Fix
+        | Kind::Recipe
+        | Kind::Lesson => 84.0,
         Kind::Requirement | Kind::Learning | Kind::Workflow => 30.0,
         _ => 14.0,
     }

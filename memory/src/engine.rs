@@ -42,7 +42,11 @@ impl Engine {
 
     /// Applies `edit` whole or not at all. When this returns, recall sees the result.
     pub fn write<T>(&self, cause: &str, edit: impl FnOnce(&mut Change) -> Result<T>) -> Result<T> {
-        let (result, touched) = self.store.write(cause, self.now(), edit)?;
+        let (result, touched) = self.store.write(cause, self.now(), |change| {
+            let result = edit(change)?;
+            self.link_worded(change)?;
+            Ok(result)
+        })?;
         self.shelves.follow(&touched)?;
         Ok(result)
     }

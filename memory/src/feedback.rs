@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use crate::confidence::Confidence;
-use crate::record::{Id, Memory, Relation, Status, short_id};
+use crate::record::{Id, Kind, Memory, Relation, Status, short_id};
 use crate::store::{Action, Change};
 
 /// Someone said that it was used, or harmful.
@@ -33,15 +33,16 @@ pub struct Feedback {
     pub demoted_locks: Vec<Id>,
 }
 
-fn carried_by(relation: Relation) -> f64 {
-    match relation {
-        Relation::Supports => 1.0,
-        Relation::Cites => 0.5,
-        Relation::RelatesTo => 0.3,
-        Relation::Contradicts => -0.5,
-        Relation::Supersedes | Relation::Resolves | Relation::Resembles => 0.0,
-    }
-}
+/// How much of an outcome each relation passes on.
+const CARRIED: [(Relation, f64); 7] = [
+    (Relation::Supports, 1.0),
+    (Relation::Cites, 0.5),
+    (Relation::LeadsTo, 0.5),
+    (Relation::RelatesTo, 0.3),
+    (Relation::Contradicts, -0.5),
+    (Relation::Blocks, -0.5),
+    (Relation::Prevents, -0.5),
+];
 
 impl Change<'_> {
     pub fn apply_feedback(&mut self, id: Id, valence: f64) -> Result<Feedback> {
@@ -76,24 +77,30 @@ impl Change<'_> {
     }
 
     /// Breadth first along outgoing edges. Each memory passes on once, as far as it is trusted.
+    /// What relates to a belief gets its share whichever way the edge was drawn.
     fn propagation(&self, origin: Id, valence: f64) -> Result<BTreeMap<Id, f64>> {
         let mut received = BTreeMap::new();
         let mut frontier = vec![(origin, valence)];
+        let is_belief = self.get(origin)?.is_some_and(|memory| memory.kind == Kind::Belief);
         for _ in 0..MAX_HOPS {
             let mut next = Vec::new();
             for (from, incoming) in frontier {
-                for edge in self.edges(from, MAX_EDGES)? {
-                    let onward = edge.from == from && edge.to != origin;
-                    let receiver =
-                        self.get(edge.to)?.filter(|m| onward && m.status == Status::Live);
+                let mut onward = Vec::new();
+                for (relation, carried) in CARRIED {
+                    let both_ways = is_belief && from == origin && relation == Relation::RelatesTo;
+                    let edges = self.edges_of(from, &[relation], MAX_EDGES)?.into_iter();
+                    let edges = edges.filter(|edge| both_ways || edge.from == from);
+                    onward.extend(edges.map(|edge| (edge.other(from), carried)));
+                }
+                for (to, carried) in onward.into_iter().filter(|(to, _)| *to != origin) {
+                    let receiver = self.get(to)?.filter(|memory| memory.status == Status::Live);
                     let Some(receiver) = receiver else { continue };
-                    let trust = receiver.confidence_at(self.now).mean();
-                    let share = incoming * carried_by(edge.relation) * trust;
+                    let share = incoming * carried * receiver.confidence_at(self.now).mean();
                     if share.abs() >= NEGLIGIBLE {
-                        if !received.contains_key(&edge.to) {
-                            next.push((edge.to, share));
+                        if !received.contains_key(&to) {
+                            next.push((to, share));
                         }
-                        *received.entry(edge.to).or_default() += share;
+                        *received.entry(to).or_default() += share;
                     }
                 }
             }

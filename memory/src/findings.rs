@@ -73,8 +73,16 @@ impl Change<'_> {
 }
 
 impl Memory {
-    /// A finding in short, with its place first. The agent can read the rest there.
+    /// A finding or a skill in short, with its place first. The agent can read the rest there.
     pub fn pointer(&self) -> Option<String> {
+        if let Some(skill) = self.skill() {
+            let place = skill.path.as_ref().map(|path| format!(" ({path})")).unwrap_or_default();
+            return Some(one_line(&format!(
+                "The skill {}{place}: {}",
+                skill.name,
+                clip(&skill.description, POINTER_BYTES)
+            )));
+        }
         let Some(Details::Finding { path, line }) = &self.details else { return None };
         let text = self.text.strip_suffix(&format!(" ({path})"));
         Some(one_line(&text.map_or_else(

@@ -5,8 +5,8 @@ use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use crate::Engine;
-use crate::record::{Id, Kind, Memory, Source, Status};
-use crate::store::{Action, Change, State};
+use crate::record::{Id, Kind, Memory, Scope, Source, Status};
+use crate::store::{Action, Change, Filter, State};
 use crate::text::terms::term_set;
 use crate::text::{Hash, hash};
 
@@ -19,6 +19,13 @@ impl Change<'_> {
         Ok(forgotten)
     }
 
+    /// Forgets the live memories of `scopes`, and gives them. `locks` says whether those go too.
+    pub fn clear(&mut self, scopes: &[Scope], locks: bool) -> Result<Vec<Memory>> {
+        let goes = |memory: &Memory| (locks || !memory.locked) && memory.teammate_lock().is_none();
+        let doomed = self.list_where(scopes, &Filter::default(), goes)?;
+        doomed.into_iter().map(|memory| self.forget(memory)).collect()
+    }
+
     pub fn undelete(&mut self, memory: Memory) -> Result<Memory> {
         let expires_at = memory.expires_at.filter(|&expiry| expiry > self.now);
         let restored = Memory { status: Status::Live, expires_at, ..memory };
@@ -26,7 +33,7 @@ impl Change<'_> {
         Ok(restored)
     }
 
-    fn bury(&mut self, memory: &Memory) -> Result<()> {
+    pub(crate) fn bury(&mut self, memory: &Memory) -> Result<()> {
         memory.tombstones().try_for_each(|hash| self.put_tombstone(hash, self.now))
     }
 
@@ -56,30 +63,30 @@ impl Change<'_> {
                 );
             }
         }
-        self.each_memory(memory.scope.project.map(|_| &memory.scope), |other| {
-            let retells =
-                || other.conversation.as_ref().is_some_and(|id| conversations.contains(id));
-            if other.kind == Kind::Snapshot
-                && other.id != memory.id
-                && (retells() || quotes_it(&other.text))
-            {
-                doomed.push(other);
-            }
-            Ok(())
-        })?;
+        let mut scopes = self.scopes_in_use()?;
+        scopes.retain(|scope| scope.reach().contains(&memory.scope));
+        for &status in Status::ALL {
+            let snapshots = Filter { status: Some(status), ..Filter::of_kinds(&[Kind::Snapshot]) };
+            doomed.extend(self.list_where(&scopes, &snapshots, |other| {
+                let retells =
+                    || other.conversation.as_ref().is_some_and(|id| conversations.contains(id));
+                other.id != memory.id && (retells() || quotes_it(&other.text))
+            })?);
+        }
         for buried in versions.iter().chain(&doomed) {
             self.bury(buried)?;
         }
         for erased in &doomed {
             self.put_tombstone(purge_mark(erased.id), self.now)?;
             self.erase(erased)?;
+            self.note_purge(erased)?;
         }
         Ok(doomed.iter().map(|erased| erased.id).collect())
     }
 }
 
 /// The tombstone by which a purged memory is known in a backup, whatever its text was then.
-fn purge_mark(id: Id) -> Hash {
+pub(crate) fn purge_mark(id: Id) -> Hash {
     hash(&["purged", &id.to_string()])
 }
 
@@ -117,6 +124,7 @@ impl Engine {
             for memory in memories {
                 erased.extend(change.purge(memory)?);
             }
+            change.drop_traits_from(&erased)?;
             // Prompts and commands are kept in these, in any wording.
             change.blank_logged_queries()?;
             change.unset_older(crate::capture::CONVERSATIONS, Timestamp::MAX)?;

@@ -1,7 +1,7 @@
 //! The aelf engine: one store, one recall, one confidence and one capture.
 //!
 //! It knows no socket and no Claude Code format, and starts no work of its own apart from
-//! loading an index. Start at [`Engine`].
+//! loading an index. Programs start at [`Memories`]; [`Engine`] is the sidecar's.
 
 pub mod capture;
 pub mod confidence;
@@ -11,11 +11,17 @@ mod engine;
 pub mod feedback;
 pub mod findings;
 pub mod forget;
+pub mod kinds;
+mod library;
+mod linking;
+mod named_enum;
 pub mod notice;
 pub mod recall;
 pub mod record;
 pub mod redact;
 pub mod remember;
+pub mod seeds;
+pub mod sharing;
 pub mod store;
 pub mod text;
 pub mod time;
@@ -25,6 +31,7 @@ pub mod views;
 use std::time::Duration;
 
 pub use engine::{Clock, Engine};
+pub use library::Memories;
 pub use record::{Anchor, Details, Edge, Id, Kind, Memory, Relation, Scope, Source, Status};
 
 /// How long a caller with no deadline waits for the model or an index to load.

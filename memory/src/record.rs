@@ -1,18 +1,17 @@
 //! The one record, the one link, and the scope that isolates them.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::str::FromStr;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use ulid::Ulid;
 
-use crate::capture::{ErrorDetails, Remedy, Snapshot};
 use crate::confidence::Confidence;
+pub use crate::kinds::{Details, Kind};
+use crate::named_enum::named_enum;
 use crate::redact::redact;
 use crate::text::claim::is_directive;
 use crate::text::topics::automatic_tags;
@@ -48,79 +47,6 @@ pub fn looks_like_id(word: &str) -> bool {
     [SHORT_ID_CHARS, ulid::ULID_LEN].contains(&word.len()) && word.bytes().all(is_id_char)
 }
 
-/// Defines an enum whose variants are stored, printed and parsed (in any letter case) by name.
-macro_rules! named_enum {
-    ($(#[$doc:meta])* $name:ident, $what:literal {
-        $($(#[$variant_doc:meta])* $variant:ident = $text:literal,)+
-    }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-        #[serde(try_from = "String", into = "&str")]
-        pub enum $name { $($(#[$variant_doc])* $variant,)+ }
-
-        impl $name {
-            pub const ALL: &[Self] = &[$(Self::$variant),+];
-
-            pub fn name(self) -> &'static str {
-                match self { $(Self::$variant => $text,)+ }
-            }
-        }
-
-        impl FromStr for $name {
-            type Err = anyhow::Error;
-
-            fn from_str(text: &str) -> Result<Self> {
-                let found = Self::ALL.iter().find(|one| one.name().eq_ignore_ascii_case(text.trim()));
-                found.copied().ok_or_else(|| {
-                    anyhow!("{text:?} is not a {}; use one of: {}", $what, [$($text),+].join(", "))
-                })
-            }
-        }
-
-        impl TryFrom<String> for $name {
-            type Error = anyhow::Error;
-
-            fn try_from(text: String) -> Result<Self> {
-                text.parse()
-            }
-        }
-
-        impl From<$name> for &str {
-            fn from(value: $name) -> Self {
-                value.name()
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(self.name())
-            }
-        }
-    };
-}
-
-named_enum! {
-    Kind, "kind" {
-        Factual = "factual",
-        Requirement = "requirement",
-        Preference = "preference",
-        Correction = "correction",
-        Decision = "decision",
-        Learning = "learning",
-        Architecture = "architecture",
-        Workflow = "workflow",
-        Project = "project",
-        Contact = "contact",
-        Pending = "pending",
-        Error = "error",
-        Fix = "fix",
-        /// Where a conversation stands.
-        Snapshot = "snapshot",
-        /// Something that the scanner found in the repository.
-        Finding = "finding",
-    }
-}
-
 named_enum! {
     /// Whose words a memory is. Trust follows from it.
     Source, "source" {
@@ -134,6 +60,10 @@ named_enum! {
         Repository = "repository",
         /// Worked out by aelf from other memories.
         Inferred = "inferred",
+        /// Said in an application's conversation, which the proxy passed on.
+        Chat = "chat",
+        /// Someone else's, from a shared database.
+        Teammate = "teammate",
     }
 }
 
@@ -157,6 +87,57 @@ named_enum! {
         RelatesTo = "relates_to",
         /// They may say the same, but aelf is not sure enough to merge them.
         Resembles = "resembles",
+        /// A prediction puts a belief to the test.
+        Tests = "tests",
+        /// Someone said that this memory is about that entity.
+        About = "about",
+        /// Its text names that entity or that code. aelf derives these, and keeps no history of them.
+        Mentions = "mentions",
+        Knows = "knows",
+        WorksOn = "works_on",
+        Owns = "owns",
+        DependsOn = "depends_on",
+        BuiltBy = "built_by",
+        Uses = "uses",
+        Blocks = "blocks",
+        LeadsTo = "leads_to",
+        Prevents = "prevents",
+        Requires = "requires",
+    }
+}
+
+impl Relation {
+    /// Those that a person draws between entities.
+    pub const DRAWN: &[Self] = &[
+        Self::Requires,
+        Self::DependsOn,
+        Self::Uses,
+        Self::LeadsTo,
+        Self::Prevents,
+        Self::Resolves,
+        Self::Blocks,
+        Self::BuiltBy,
+        Self::Owns,
+        Self::WorksOn,
+        Self::Knows,
+        Self::RelatesTo,
+        Self::Supports,
+        Self::Cites,
+    ];
+    pub const CAUSAL: &[Self] = Self::DRAWN.split_at(8).0;
+
+    /// As `from_str`, and with the other spellings of `relates_to`.
+    pub fn spelled(text: &str) -> Result<Self> {
+        match text.trim().to_lowercase().as_str() {
+            "related" | "related_to" | "related-to" | "related to" => Ok(Self::RelatesTo),
+            _ => text.parse(),
+        }
+    }
+
+    /// As the verb of a sentence.
+    pub fn verb(self) -> String {
+        let is = if matches!(self, Self::About | Self::BuiltBy) { "is " } else { "" };
+        format!("{is}{}", self.name().replace('_', " "))
     }
 }
 
@@ -172,6 +153,18 @@ pub struct Scope {
 }
 
 impl Scope {
+    /// The namespace that a person's name for it stands for. `default` is the one without a name.
+    pub fn namespace_named(name: &str) -> Result<Option<String>> {
+        const MAX_BYTES: usize = 200;
+        let name = name.trim();
+        ensure!(
+            (1..=MAX_BYTES).contains(&name.len()) && !name.contains(char::is_control),
+            "a namespace's name has 1 to {MAX_BYTES} bytes, on one line"
+        );
+        ensure!(redact(name) == name, "that namespace's name looks like a secret; use a user's id");
+        Ok((name != "default").then(|| name.to_owned()))
+    }
+
     pub fn of_project(project: Id) -> Self {
         Self { project: Some(project), ..Self::default() }
     }
@@ -179,6 +172,11 @@ impl Scope {
     /// The same namespace and persona, in every project.
     pub fn global(&self) -> Self {
         Self { project: None, ..self.clone() }
+    }
+
+    /// The same namespace, for every persona and project.
+    pub fn widest(&self) -> Self {
+        Self { namespace: self.namespace.clone(), ..Self::default() }
     }
 
     /// This scope and the wider ones whose memories hold in it.
@@ -199,18 +197,12 @@ impl Scope {
     }
 }
 
-/// What only some kinds of memory have.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Details {
-    Error(ErrorDetails),
-    Fix(Remedy),
-    Snapshot(Snapshot),
-    /// `path` is empty for what comes from git's history.
-    Finding {
-        path: String,
-        line: u32,
-    },
+/// How someone who shares this memory's scope holds it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Voice {
+    pub source: Source,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub locked: bool,
 }
 
 /// A file or symbol that a memory names, and that has changed since.
@@ -262,6 +254,15 @@ pub struct Memory {
     pub dates: BTreeMap<String, Date>,
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub metadata: Map<String, Value>,
+    /// What the agent makes of it. It is searched, and never injected.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interpretation: Option<String>,
+    /// How much the agent thinks that it matters, from 0 to 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub priority_score: Option<f64>,
+    /// The teammates who have stated it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub authors: BTreeMap<String, Voice>,
 }
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -293,11 +294,40 @@ impl Memory {
             anchors: Vec::new(),
             dates: BTreeMap::new(),
             metadata: Map::new(),
+            interpretation: None,
+            priority_score: None,
+            authors: BTreeMap::new(),
         }
     }
 
     pub fn short_id(&self) -> String {
         short_id(self.id)
+    }
+
+    /// Its source, or the teammate whose words it is.
+    pub fn speaker(&self) -> String {
+        match self.authors.keys().next().filter(|_| self.source == Source::Teammate) {
+            Some(name) => format!("teammate {}", crate::text::one_line(name)),
+            None => self.source.to_string(),
+        }
+    }
+
+    /// All that the keyword lane finds it by.
+    pub(crate) fn searchable(&self) -> std::borrow::Cow<'_, str> {
+        match &self.interpretation {
+            Some(interpretation) => format!("{}\n{interpretation}", self.text).into(),
+            None => self.text.as_str().into(),
+        }
+    }
+
+    pub fn set_priority_score(&mut self, score: f64) {
+        self.priority_score = Some(score);
+        self.priority = (score * f64::from(MAX_PRIORITY)).round() as u8;
+    }
+
+    /// How much it matters, from 0 to 1.
+    pub fn importance(&self) -> f64 {
+        self.priority_score.unwrap_or(f64::from(self.priority) / f64::from(MAX_PRIORITY))
     }
 
     pub fn is_live(&self, now: Timestamp) -> bool {
@@ -318,6 +348,8 @@ impl Memory {
     fn is_ageless(&self) -> bool {
         matches!(self.source, Source::User | Source::Repository)
             || self.locked
+            || matches!(self.kind, Kind::Entity | Kind::Run | Kind::Exchange)
+            || self.kind.is_bookkeeping()
             || self.confidence.balance >= HOT_BALANCE
     }
 
@@ -337,12 +369,22 @@ impl Memory {
         let fates = self.anchors.iter().filter_map(|anchor| {
             Some(format!(" (may be outdated: `{}` {})", anchor.name, anchor.fate.as_ref()?))
         });
-        std::iter::once(self.track_record()).chain(dates).chain(fates.take(2)).collect()
+        [self.track_record(), self.outcome()]
+            .into_iter()
+            .chain(dates)
+            .chain(fates.take(2))
+            .collect()
     }
 
     /// It with other words, of which nothing that aelf worked out about the old ones holds.
     pub fn reworded(self, text: String) -> Self {
-        let mut reworded = Self { text, anchors: Vec::new(), dates: BTreeMap::new(), ..self };
+        let mut reworded = Self {
+            text,
+            anchors: Vec::new(),
+            dates: BTreeMap::new(),
+            authors: BTreeMap::new(),
+            ..self
+        };
         reworded.add_tags(automatic_tags(&reworded.text));
         reworded
     }
@@ -381,6 +423,17 @@ impl Memory {
             "the text has {} bytes and a memory holds at most {MAX_TEXT_BYTES}; split it up",
             self.text.len()
         );
+        let extras = self.interpretation.as_ref().map_or(0, String::len)
+            + self.tags.iter().map(String::len).sum::<usize>()
+            + if self.metadata.is_empty() { 0 } else { serde_json::to_vec(&self.metadata)?.len() };
+        ensure!(
+            extras <= MAX_TEXT_BYTES,
+            "tags, metadata and interpretation have {extras} bytes, and may have {MAX_TEXT_BYTES}"
+        );
+        ensure!(
+            self.priority_score.is_none_or(|score| (0.0..=1.0).contains(&score)),
+            "a priority score runs from 0 to 1"
+        );
         ensure!(self.priority <= MAX_PRIORITY, "priority runs from 0 to {MAX_PRIORITY}");
         ensure!(self.confidence.is_valid(), "alpha and beta must be positive numbers");
         Ok(())
@@ -393,11 +446,16 @@ pub struct Edge {
     pub relation: Relation,
     pub to: Id,
     pub weight: f64,
+    /// When it was drawn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub at: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
 }
 
 impl Edge {
     pub fn new(from: Id, relation: Relation, to: Id) -> Self {
-        Self { from, relation, to, weight: 1.0 }
+        Self { from, relation, to, weight: 1.0, at: None, note: None }
     }
 
     /// The end that is not `end`.

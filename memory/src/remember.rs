@@ -79,11 +79,7 @@ impl Engine {
 impl Memory {
     /// What it claims, if it is the kind of memory that another can contradict.
     pub(crate) fn claim(&self) -> Option<Claim> {
-        let is_record = matches!(
-            self.kind,
-            Kind::Error | Kind::Fix | Kind::Snapshot | Kind::Pending | Kind::Finding
-        );
-        if is_record {
+        if !self.kind.is_statement() {
             return None;
         }
         let mut claim = Claim::of(&self.text)?;
@@ -97,9 +93,13 @@ impl Memory {
         let trusted = match self.source {
             Source::User => true,
             Source::Unattended => false,
+            Source::Teammate => other.source == Source::Teammate,
             _ => other.source != Source::User,
         };
-        trusted && self.scope == other.scope && (self.locked || !other.locked)
+        trusted
+            && self.scope == other.scope
+            && (self.locked || !other.locked)
+            && other.teammate_lock().is_none()
     }
 }
 
@@ -132,7 +132,11 @@ impl Change<'_> {
                 let (own, global) = (&new.scope, new.scope.global());
                 let covers = |old: &Memory| old.scope == global && old.status == Status::Live;
                 same.retain(|old| {
-                    old.scope == *own || (covers(old) && old.source == new.source && !new.locked)
+                    let is_alike = old.kind == new.kind
+                        || (old.kind.is_plain() || new.locked) && new.kind.is_plain();
+                    is_alike
+                        && (old.scope == *own
+                            || (covers(old) && old.source == new.source && !new.locked))
                 });
                 same.into_iter().min_by_key(|old| old.status)
             }
@@ -205,8 +209,9 @@ impl Change<'_> {
 fn next_version(old: &Memory, new: Memory) -> Result<Memory> {
     let same_text = old.text == new.text;
     if same_text && old.kind == new.kind && old.status == Status::Live && !new.locked {
-        let Memory { priority, expires_at, metadata, tags, .. } = new;
-        let mut kept = Memory { priority, expires_at, metadata, ..old.clone() };
+        let Memory { priority, expires_at, metadata, tags, details, .. } = new;
+        let details = details.or(old.details.clone());
+        let mut kept = Memory { priority, expires_at, metadata, details, ..old.clone() };
         kept.add_tags(tags);
         return Ok(kept);
     }
@@ -253,5 +258,7 @@ fn repeated(old: &Memory, new: Memory) -> Memory {
     }
     memory.add_tags(new.tags);
     memory.metadata.extend(new.metadata);
+    memory.interpretation = new.interpretation.or(memory.interpretation);
+    memory.priority_score = new.priority_score.or(memory.priority_score);
     memory
 }

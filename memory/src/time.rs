@@ -86,6 +86,21 @@ pub fn parse_deadline(text: &str, now: Timestamp) -> Result<Timestamp> {
     }
 }
 
+/// As [`parse_deadline`], for a day. A bare date is that day wherever one is.
+pub fn parse_day(text: &str, now: Timestamp) -> Result<Date> {
+    let at = parse_deadline(text, now)?;
+    let is_bare = !text.contains(':') && text.parse::<Span>().is_err();
+    Ok(if is_bare { TimeZone::UTC.to_datetime(at).date() } else { local_date(at) })
+}
+
+/// A moment, or for a bare date the end of that day here.
+pub fn parse_moment(text: &str, now: Timestamp) -> Result<Timestamp> {
+    if text.contains(':') {
+        return parse_time(text);
+    }
+    Ok(TimeZone::system().to_timestamp(parse_day(text, now)?.at(23, 59, 59, 999_999_999))?)
+}
+
 /// The days that a prompt asks about: "yesterday", "last week", "in May 2026".
 #[derive(Clone, Debug, PartialEq)]
 pub enum Period {

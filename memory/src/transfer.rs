@@ -1,12 +1,11 @@
 //! JSON Lines in and out. A line is one memory; a whole-store export also has lines, marked
 //! by `record`, for edges, history, tombstones and settings.
 
-use std::collections::BTreeMap;
-
 use anyhow::{Context, Result, bail, ensure};
 use foldhash::HashSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use crate::Engine;
@@ -25,7 +24,7 @@ const SAME_CONVERSATION_SECONDS: i64 = 300;
 enum Record {
     Memory(Box<Memory>),
     Edge(Edge),
-    Event(Event),
+    Event(Box<Event>),
     Tombstone { hash: String, at: Timestamp },
     Setting { key: String, value: Value },
 }
@@ -39,9 +38,11 @@ struct Line {
     kind: Option<Kind>,
     source: Option<Value>,
     tags: Option<Tags>,
-    priority: Option<u8>,
+    priority: Option<Value>,
+    interpretation: Option<String>,
+    priority_score: Option<f64>,
     confidence: Option<Confidence>,
-    locked: Option<bool>,
+    locked: Option<Value>,
     repeats: Option<u32>,
     at: Option<String>,
     expires_at: Option<String>,
@@ -69,30 +70,52 @@ pub struct Imported {
 }
 
 impl Engine {
-    /// The live memories of one scope.
-    pub fn export(&self, scope: &Scope) -> Result<String> {
+    /// The live memories of some scopes.
+    pub fn export(&self, scopes: &[Scope]) -> Result<String> {
         let (mut lines, now) = (String::new(), self.now());
         let mut add = |memory: Memory| {
             if memory.is_live(now) { push_line(&mut lines, &memory) } else { Ok(()) }
         };
-        self.read(|store| store.each_memory(Some(scope), &mut add))?;
+        self.read(|store| {
+            scopes.iter().try_for_each(|scope| store.each_memory(Some(scope), &mut add))
+        })?;
         Ok(lines)
     }
 
-    /// Everything, with `settings` of the caller's that belong to it.
-    pub fn export_all(&self, settings: BTreeMap<String, Value>) -> Result<String> {
-        let mut lines = String::new();
+    /// Everything, with the settings under `folders`. With a `namespace`, only what is in that.
+    pub fn export_all(&self, folders: &[&str], namespace: Option<&str>) -> Result<String> {
+        let (mut lines, mut inside) = (String::new(), HashSet::default());
         let mut add = |record: Record| push_line(&mut lines, &record);
-        settings.into_iter().try_for_each(|(key, value)| add(Record::Setting { key, value }))?;
         self.read(|store| {
-            store.each_memory(None, |memory| add(Record::Memory(Box::new(memory))))?;
-            store.all_edges()?.into_iter().try_for_each(|edge| add(Record::Edge(edge)))?;
-            store.each_event(|event| add(Record::Event(event)))?;
-            let hex = |hash| format!("{:032x}", u128::from_be_bytes(hash));
-            store
-                .tombstones()?
+            for folder in folders.iter().filter(|_| namespace.is_none()) {
+                for key in store.setting_keys(folder)? {
+                    add(Record::Setting { value: store.setting(&key)?.unwrap_or_default(), key })?;
+                }
+            }
+            store.each_memory(None, |memory| {
+                let is_inside =
+                    namespace.is_none() || memory.scope.namespace.as_deref() == namespace;
+                if is_inside && inside.insert(memory.id) {
+                    add(Record::Memory(Box::new(memory)))
+                } else {
+                    Ok(())
+                }
+            })?;
+            let mut edges = store
+                .all_edges()?
                 .into_iter()
-                .try_for_each(|(hash, at)| add(Record::Tombstone { hash: hex(hash), at }))
+                .filter(|edge| inside.contains(&edge.from) && inside.contains(&edge.to));
+            edges.try_for_each(|edge| add(Record::Edge(edge)))?;
+            store.each_event(|event| {
+                if inside.contains(&event.memory) {
+                    add(Record::Event(Box::new(event)))
+                } else {
+                    Ok(())
+                }
+            })?;
+            let hex = |hash| format!("{:032x}", u128::from_be_bytes(hash));
+            let mut tombstones = store.tombstones()?.into_iter().filter(|_| namespace.is_none());
+            tombstones.try_for_each(|(hash, at)| add(Record::Tombstone { hash: hex(hash), at }))
         })?;
         Ok(lines)
     }
@@ -108,15 +131,39 @@ impl Engine {
                 restored: HashSet::default(),
                 turn: None,
             };
-            for (number, line) in (1..).zip(lines.lines()) {
-                let line = line.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
-                if !line.is_empty() {
-                    import.line(line).with_context(|| format!("line {number}"))?;
+            let is_blank = |c: char| c.is_whitespace() || c == '\u{feff}';
+            if let Ok(array) = serde_json::from_str::<Vec<&RawValue>>(lines.trim_matches(is_blank))
+            {
+                for (number, item) in (1..).zip(array) {
+                    import.line(item.get()).with_context(|| format!("item {number}"))?;
                 }
+            } else {
+                for (number, line) in (1..).zip(lines.lines().flat_map(|line| line.split('\r'))) {
+                    if !line.trim_matches(is_blank).is_empty() {
+                        import
+                            .line(line.trim_matches(is_blank))
+                            .with_context(|| format!("line {number}"))?;
+                    }
+                }
+            }
+            // A whole store brings its own links.
+            if !import.restored.is_empty() {
+                import.change.worded.clear();
             }
             Ok(import.tally)
         })
     }
+}
+
+fn priority(text: &str) -> Result<u8> {
+    let whole = text
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .filter(|number| number.fract() == 0.0 && (0.0..=10.0).contains(number));
+    Ok(whole
+        .with_context(|| format!("priority is a whole number from 0 to 10, and not {text:?}"))?
+        as u8)
 }
 
 fn push_line(lines: &mut String, document: &impl Serialize) -> Result<()> {
@@ -191,9 +238,14 @@ impl Import<'_, '_> {
         }
         Ok(Memory {
             key: line.key.map(text_of),
-            priority: line.priority.unwrap_or(memory.priority),
+            priority: line
+                .priority
+                .map_or(Ok(memory.priority), |given| priority(&text_of(given)))?,
+            interpretation: line.interpretation,
+            priority_score: line.priority_score,
             confidence: line.confidence.unwrap_or(memory.confidence),
-            locked: line.locked == Some(true) && source == Source::User,
+            locked: line.locked.is_some_and(|flag| text_of(flag).eq_ignore_ascii_case("true"))
+                && source == Source::User,
             repeats: line.repeats.unwrap_or(1),
             expires_at: line.expires_at.as_deref().map(parse_time).transpose()?,
             details: line.details,
@@ -232,8 +284,12 @@ impl Import<'_, '_> {
                     self.tally.locks += usize::from(memory.locked);
                 }
             }
-            Record::Edge(edge) if change.get(edge.from)?.and(change.get(edge.to)?).is_some() => {
-                _ = change.put_edge(&edge)?
+            Record::Edge(edge) => {
+                let is_here =
+                    |id| anyhow::Ok(self.restored.contains(&id) || change.get(id)?.is_some());
+                if is_here(edge.from)? && is_here(edge.to)? {
+                    change.put_edge(&edge)?;
+                }
             }
             Record::Event(event) if self.restored.contains(&event.memory) => {
                 change.append(&event)?

@@ -2,31 +2,45 @@
 
 use std::path::{Path, PathBuf};
 
+use aelf_hook_client::home::claude_files;
 use aelf_hook_client::wire::Hello;
-use aelf_memory::store::{Change, Filter};
-use aelf_memory::text::{clip, one_line};
-use aelf_memory::{Engine, Id, Memory, Scope, Source};
+use aelf_memory::embed::Urgency;
+use aelf_memory::kinds::Composed;
+use aelf_memory::remember::Occasion;
+use aelf_memory::store::{Action, Change, Filter, Reader};
+use aelf_memory::text::{clip, head, one_line};
+use aelf_memory::{Engine, Id, Kind, Memory, Scope, Source};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+use crate::contexts;
 use crate::projects::Site;
 use crate::sidecar::Sidecar;
+
+/// Sent by the MCP front, which knows its client's process but not its current conversation.
+pub const CLIENT_PID: &str = "AELF_CLIENT_PID";
+const EVERY: &str = "Options of every command";
 
 #[derive(clap::Args, Clone, Default, Serialize, Deserialize)]
 pub struct Place {
     /// Use this project, and not the one of the current folder
-    #[arg(long, global = true, value_name = "NAME", help_heading = "Options of every command")]
+    #[arg(long, global = true, value_name = "NAME", help_heading = EVERY)]
     pub project: Option<String>,
     /// Use only what holds in every project
-    #[arg(
-        long,
-        global = true,
-        conflicts_with = "project",
-        help_heading = "Options of every command"
-    )]
+    #[arg(long, global = true, conflicts_with = "project", help_heading = EVERY)]
     pub global: bool,
+    /// Use this persona, and not the active one
+    #[arg(long, global = true, value_name = "NAME", help_heading = EVERY)]
+    pub persona: Option<String>,
+    /// Use only what all personas share
+    #[arg(long, global = true, conflicts_with = "persona", help_heading = EVERY)]
+    pub shared: bool,
+    /// Use this namespace, which shares nothing with any other [default: $AELF_NAMESPACE]
+    #[arg(long, global = true, value_name = "NAME", help_heading = EVERY)]
+    pub namespace: Option<String>,
 }
 
+#[derive(Clone)]
 pub struct Caller<'a> {
     pub sidecar: &'a Sidecar,
     pub engine: &'a Engine,
@@ -35,48 +49,73 @@ pub struct Caller<'a> {
     pub cwd: PathBuf,
     pub site: Site,
     pub conversation: Option<String>,
-    place: &'a Place,
+    /// The namespace and the persona, in no project.
+    pub base: Scope,
+    pub hello: &'a Hello,
+    pub place: &'a Place,
     /// The project of the current folder or conversation, if there is one yet.
     here: Option<Id>,
+    /// Whether `here` is where a conversation's hooks come from.
+    is_hooked: bool,
     report: &'a (dyn Fn(String) -> bool + Sync),
 }
 
 impl<'a> Caller<'a> {
     pub fn new(
         sidecar: &'a Sidecar,
-        hello: &Hello,
+        hello: &'a Hello,
         place: &'a Place,
         report: &'a (dyn Fn(String) -> bool + Sync),
     ) -> Result<Self> {
+        let Sidecar { engine, projects, contexts, .. } = sidecar;
         let cwd = PathBuf::from(hello.variable("PWD").unwrap_or("/"));
         let site = Site::of(&cwd, hello.variable("CLAUDE_PROJECT_DIR").map(Path::new));
         let source =
             if hello.variable("CLAUDECODE").is_some() { Source::Agent } else { Source::User };
-        let conversation = hello.variable("CLAUDE_CODE_SESSION_ID").map(String::from);
-        let of_conversation =
-            conversation.as_ref().and_then(|id| sidecar.contexts.scope_of(id)?.project);
-        let here = of_conversation.or_else(|| sidecar.projects.find(&site));
+        let conversation = hello.variable(CLIENT_PID).and_then(|pid| contexts.conversation_of(pid));
+        let conversation = conversation
+            .or(hello.variable("CLAUDE_CODE_SESSION_ID").map(|id| head(id, 200).to_owned()));
+        let hooked = conversation
+            .as_ref()
+            .and_then(|id| contexts.get(&contexts::key(id, None), engine).lock().project);
         // A repository has its name from the start, so that `--project` cannot take it away.
-        let here = here.or_else(|| {
-            site.is_git().then(|| sidecar.projects.find_or_create(&site, sidecar.engine.now()))
-        });
+        let here = hooked
+            .or_else(|| projects.find(&site))
+            .or_else(|| site.is_git().then(|| projects.find_or_create(&site, engine.now())));
         if let Some(name) = &place.project {
             ensure!(!name.trim().is_empty(), "--project needs a name; `aelf projects` lists them");
-            let is_own = here.is_some() && sidecar.projects.named(name) == here;
+            let is_own = here.is_some() && projects.named(name) == here;
             ensure!(
                 is_own || source == Source::User,
                 "an agent works in its own project only; leave out --project"
             );
         }
+        let namespace = place.namespace.as_deref().or(hello.variable("AELF_NAMESPACE"));
+        let namespace = namespace.map(Scope::namespace_named).transpose()?.flatten();
+        let project = place.project.as_ref().map_or(here, |name| projects.named(name));
+        let mut base = sidecar
+            .active_scope(conversation.as_deref(), Scope { namespace, persona: None, project })?
+            .global();
+        if let Some(name) = place.persona.as_deref().or(place.shared.then_some("shared")) {
+            let chosen = sidecar.persona_named(&base, name)?;
+            ensure!(
+                chosen.is_none() || chosen == base.persona || source == Source::User,
+                "an agent sees the active persona only; `aelf persona switch` changes that"
+            );
+            base.persona = chosen;
+        }
         Ok(Self {
             sidecar,
-            engine: &sidecar.engine,
+            engine,
             source,
             cwd,
             site,
             conversation,
+            base,
+            hello,
             place,
             here,
+            is_hooked: hooked.is_some(),
             report,
         })
     }
@@ -85,24 +124,38 @@ impl<'a> Caller<'a> {
         self.source == Source::User
     }
 
+    /// Claude Code's folder, and the file that has its MCP servers.
+    pub fn claude_files(&self) -> Option<(PathBuf, PathBuf)> {
+        claude_files(self.hello.variable("CLAUDE_CONFIG_DIR").map(|dir| self.cwd.join(dir)))
+    }
+
+    pub fn within(&self, project: Id) -> Scope {
+        Scope { project: Some(project), ..self.base.clone() }
+    }
+
     /// The scope that was asked for, if it exists.
     pub fn scope(&self) -> Result<Option<Scope>> {
         if self.place.global {
-            return Ok(Some(Scope::default()));
+            return Ok(Some(self.base.clone()));
         }
-        let Some(name) = &self.place.project else { return Ok(self.here.map(Scope::of_project)) };
+        let Some(name) = &self.place.project else {
+            return Ok(self.here.map(|id| self.within(id)));
+        };
         match self.sidecar.projects.named(name) {
-            Some(project) => Ok(Some(Scope::of_project(project))),
+            Some(project) => Ok(Some(self.within(project))),
             None => bail!("there is no project {name:?}; `aelf projects` lists them"),
         }
     }
 
-    /// The scope to store in. A project that is new comes into being.
+    /// The scope to store in. A project that is new comes into being. An application's namespace
+    /// has no projects, whatever folder it is written to from.
     pub fn scope_to_write(&self) -> Result<Scope> {
         let (projects, now) = (&self.sidecar.projects, self.engine.now());
         let project = match &self.place.project {
-            _ if self.place.global => return Ok(Scope::default()),
             Some(name) => projects.create_named(name, now),
+            None if self.place.global || self.base.namespace.is_some() && !self.is_hooked => {
+                return Ok(self.base.clone());
+            }
             None => {
                 let project = self.here.unwrap_or_else(|| projects.find_or_create(&self.site, now));
                 if projects.find(&self.site) == Some(project) {
@@ -112,7 +165,14 @@ impl<'a> Caller<'a> {
             }
         };
         projects.save(self.engine)?;
-        Ok(Scope::of_project(project))
+        Ok(self.within(project))
+    }
+
+    /// A memory in the caller's name and place, whose text follows from its details.
+    pub fn compose(&self, details: impl Composed) -> Result<Memory> {
+        let memory = Memory::composed(Scope::default(), self.source, details, self.engine.now());
+        memory.validate()?;
+        Ok(Memory { scope: self.scope_to_write()?, ..memory })
     }
 
     /// The project of another folder, or the one that `--project` names.
@@ -134,7 +194,7 @@ impl<'a> Caller<'a> {
 
     /// What a hook would see from here.
     pub fn hook_reach(&self) -> Result<Vec<Scope>> {
-        Ok(self.scope()?.unwrap_or_default().reach())
+        Ok(self.scope()?.unwrap_or(self.base.clone()).reach())
     }
 
     /// What can be read. A person outside any project reads all of them.
@@ -143,7 +203,9 @@ impl<'a> Caller<'a> {
     }
 
     pub fn spans_projects(&self) -> bool {
-        self.is_user() && self.here.is_none() && self.place.project.is_none() && !self.place.global
+        let is_outside =
+            self.here.is_none() || std::env::home_dir().is_some_and(|home| home == self.site.root);
+        self.is_user() && is_outside && self.place.project.is_none() && !self.place.global
     }
 
     /// What an id can name. A person's reaches into any project.
@@ -152,9 +214,62 @@ impl<'a> Caller<'a> {
     }
 
     fn everywhere(&self) -> Vec<Scope> {
-        let projects =
-            self.sidecar.projects.all().into_iter().map(|project| Scope::of_project(project.id));
-        std::iter::once(Scope::default()).chain(projects).collect()
+        let mut reach = self.base.reach();
+        for project in self.sidecar.projects.all() {
+            reach.extend(
+                self.within(project.id).reach().into_iter().filter(|scope| scope.project.is_some()),
+            );
+        }
+        reach
+    }
+
+    /// The live memories of a kind, newest first.
+    pub fn listed(
+        &self,
+        kind: Kind,
+        limit: usize,
+        keep: impl Fn(&Memory) -> bool,
+    ) -> Result<Vec<Memory>> {
+        self.read(|store, reach| {
+            store.list_where(reach, &Filter::of_kinds(&[kind]).first(limit), keep)
+        })
+    }
+
+    /// Reads from what the caller can see.
+    pub fn read<T>(&self, query: impl FnOnce(&Reader, &[Scope]) -> Result<T>) -> Result<T> {
+        let reach = self.reach()?;
+        self.engine.read(|store| query(store, &reach))
+    }
+
+    /// Changes the memory with this id, as it is once the writer is held.
+    pub fn change<T>(
+        &self,
+        id: &str,
+        verb: &str,
+        edit: impl FnOnce(&mut Change, Memory) -> Result<T>,
+    ) -> Result<T> {
+        let reach = self.reach_by_id()?;
+        self.write(verb, |change| {
+            let memory = change.find(&reach, id)?;
+            self.may_change(&memory)?;
+            edit(change, memory)
+        })
+    }
+
+    /// Stores a memory under its key, or as a record of its own, and returns once it can be found.
+    pub fn keep(&self, memory: Memory) -> Result<Memory> {
+        let kept = self.write("added", |change| match memory.key {
+            Some(_) => Ok(change.remember(memory, Occasion::Requested)?.0),
+            None => change.save(&memory, Action::Added).map(|()| memory),
+        })?;
+        self.embedded(kept)
+    }
+
+    /// Gives it back as it was stored, once the vector lane can find it.
+    pub fn embedded(&self, memory: Memory) -> Result<Memory> {
+        let stored = self.engine.read(|store| store.get(memory.id))?.unwrap_or(memory);
+        self.engine.embed(std::slice::from_ref(&stored), Urgency::Query)?;
+        Ok(stored)
     }
 
     pub fn find(&self, id: &str) -> Result<Memory> {
@@ -165,7 +280,8 @@ impl<'a> Caller<'a> {
 
     /// The memories that `names` stand for: ids, or words that just one memory holds.
     pub fn pick(&self, names: &[String]) -> Result<Vec<Memory>> {
-        let by_id: Result<Vec<Memory>> = names.iter().map(|id| self.find(id)).collect();
+        let by_id: Result<Vec<Memory>> =
+            names.iter().flat_map(|ids| ids.split(' ')).map(|id| self.find(id)).collect();
         let Err(no_such_id) = by_id else { return by_id };
         let (reach, words) = (self.reach()?, names.join(" "));
         let filter = Filter { words: Some(words.clone()), ..Filter::default() }.first(10);
@@ -194,6 +310,12 @@ impl<'a> Caller<'a> {
             "{} is locked, and only the user changes a lock",
             memory.short_id()
         );
+        if let Some(name) = memory.teammate_lock() {
+            bail!(
+                "{name} has locked {}, so it is theirs to change; `aelf feedback` can mark it harmful",
+                memory.short_id()
+            );
+        }
         Ok(())
     }
 
@@ -202,7 +324,7 @@ impl<'a> Caller<'a> {
         let mut scopes = Vec::new();
         let result = self.engine.write(&format!("{verb} by the {}", self.source), |change| {
             let result = edit(change)?;
-            scopes = change.scopes();
+            scopes = change.scopes_written();
             Ok(result)
         })?;
         scopes.iter().for_each(|scope| self.sidecar.after_write(scope));

@@ -1,6 +1,6 @@
 //! What aelf may learn from.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
 use aelf_memory::embed::ModelState;
@@ -39,7 +39,7 @@ impl Caller<'_> {
         Ok(Changed { changed })
     }
 
-    fn site_at(&self, folder: Option<&PathBuf>) -> Site {
+    pub(super) fn site_at(&self, folder: Option<&Path>) -> Site {
         folder.map_or_else(|| self.site.clone(), |folder| Site::of(&self.cwd.join(folder), None))
     }
 }
@@ -92,7 +92,7 @@ impl Operation for Exclude {
     type Output = PathBuf;
 
     fn run(&self, caller: &Caller) -> Result<PathBuf> {
-        let site = caller.site_at(self.folder.as_ref());
+        let site = caller.site_at(self.folder.as_deref());
         ensure!(site.root.is_dir(), "{} is not a folder", site.root.display());
         let project = caller.sidecar.projects.find_or_create(&site, caller.engine.now());
         caller.sidecar.projects.save(caller.engine)?;
@@ -119,7 +119,7 @@ impl Operation for Include {
     type Output = Changed;
 
     fn run(&self, caller: &Caller) -> Result<Changed> {
-        let site = caller.site_at(self.folder.as_ref());
+        let site = caller.site_at(self.folder.as_deref());
         let own = caller.sidecar.projects.find(&site);
         let included = caller.close_gaps(|reason| {
             matches!(reason, Reason::Excluded { project, folder } if *folder == site.root || own.is_some() && *project == own)

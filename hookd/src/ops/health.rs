@@ -20,6 +20,8 @@ use jiff::Timestamp;
 /// Capture takes milliseconds, unless an import holds the writer for some seconds.
 const STALLED_AFTER: Duration = Duration::from_secs(5);
 const OVERDUE_AFTER: Duration = Duration::from_secs(3600);
+/// A whole check of this much takes some 25 ms.
+const CHECKED_AT_ONCE_BYTES: u64 = 12 << 20;
 const RECENT_DAYS: f64 = 1.0 / 24.0;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -61,6 +63,9 @@ pub fn show_checks(checks: &[Check]) -> String {
 /// Exits with 1 if something is wrong.
 #[derive(clap::Args, Default, Serialize, Deserialize)]
 pub struct Health {
+    /// Read all of a large store now; otherwise that is done in the background
+    #[arg(long)]
+    deep: bool,
     /// What only the client can check.
     #[arg(skip)]
     pub wiring: Vec<Check>,
@@ -94,15 +99,35 @@ impl Operation for Health {
             }
             None => Check::passed("config", sidecar.home.config().display().to_string()),
         });
-        let damage = sidecar.check_store()?;
+        let is_quick = caller.engine.bytes_on_disk() < CHECKED_AT_ONCE_BYTES;
+        let damage = if self.deep || is_quick { sidecar.check_store()? } else { None };
+        let checked_at = *sidecar.checked_at.lock();
+        if checked_at.is_none_or(|at| days_since(at, caller.engine.now()) > RECENT_DAYS) {
+            sidecar.check_store_soon();
+        }
         checks.extend([
-            store(caller, damage.as_deref()),
+            store(caller, damage.as_deref(), checked_at),
             model(caller),
             capture(caller, &counters),
         ]);
         let regime =
             damage.is_none().then(|| caller.engine.regime(&caller.reach()?)).transpose()?;
         checks.extend(if damage.is_none() { upkeep(caller)? } else { Vec::new() });
+        checks.extend(sidecar.sharing.state().map(|state| match state {
+            Ok(at) => Check::passed("sharing", format!("in step at {}", local_time(at))),
+            Err(problem) => Check::failed(
+                "sharing",
+                problem,
+                "Work goes on here, and is sent when the database is back.",
+            ),
+        }));
+        if sidecar.unpurged_marker().exists() {
+            checks.push(Check::failed(
+                "purge",
+                "a backup may still hold what was purged",
+                "Run `aelf gc` to see which.",
+            ));
+        }
         checks.push(Check::passed(
             "hooks",
             match counters.get(MISSED) {
@@ -153,7 +178,7 @@ impl Operation for Health {
     }
 }
 
-fn store(caller: &Caller, damage: Option<&str>) -> Check {
+fn store(caller: &Caller, damage: Option<&str>, checked_at: Option<Timestamp>) -> Check {
     let home = &caller.sidecar.home;
     match (damage, recovery::last_account(home)) {
         (Some(damage), _) => Check::failed(
@@ -170,7 +195,14 @@ fn store(caller: &Caller, damage: Option<&str>) -> Check {
         }
         (None, None) => Check::passed(
             "store",
-            format!("sound, {:.1} MB", caller.engine.bytes_on_disk() as f64 / 1e6),
+            format!(
+                "{}, {:.1} MB",
+                checked_at.map_or("being checked".to_owned(), |at| format!(
+                    "sound at {}",
+                    local_time(at)
+                )),
+                caller.engine.bytes_on_disk() as f64 / 1e6
+            ),
         ),
     }
 }

@@ -27,6 +27,13 @@ pub struct Entry {
     memory: Memory,
 }
 
+fn told(event: &Event) -> String {
+    event
+        .by
+        .as_ref()
+        .map_or(event.cause.clone(), |teammate| format!("{} ({teammate})", event.cause))
+}
+
 impl Operation for Log {
     type Output = Vec<Entry>;
 
@@ -40,14 +47,14 @@ impl Operation for Log {
         };
         caller.engine.read(|store| {
             let mut entries = Vec::new();
-            for Event { at, change, action, cause, memory, .. } in
+            for event @ Event { at, change, action, memory, .. } in
                 store.recent_events(&reach, self.limit, is_news)?
             {
                 entries.extend(store.get(memory)?.map(|memory| Entry {
                     at,
                     change,
                     action,
-                    cause,
+                    cause: told(&event),
                     memory,
                 }));
             }
@@ -93,7 +100,7 @@ impl Operation for History {
                 short_id(event.change),
                 local_time(event.at),
                 event.action.name(),
-                event.cause
+                told(event)
             ));
             let said = match (&event.before, &event.after) {
                 (Some(State::Edge(edge)), _) | (_, Some(State::Edge(edge))) => {
@@ -145,7 +152,7 @@ impl Operation for Undo {
         let (here, reach) = (caller.reach()?, caller.reach_by_id()?);
         caller.write("undone", |change| {
             let latest = || -> Result<String> {
-                let event = change.recent_events(&here, 1, |event| event.after.is_some() || event.before.is_some())?.pop();
+                let event = change.recent_events(&here, 1, |event| event.by.is_none() && (event.after.is_some() || event.before.is_some()))?.pop();
                 Ok(event.context("there is nothing to undo here")?.change.to_string())
             };
             let id = self.change.clone().map_or_else(latest, Ok)?;
@@ -160,7 +167,7 @@ impl Operation for Undo {
             ensure!(undone > 0, "that change only moved a counter or a snapshot on, which keeps no earlier state");
             let mut memories: Vec<Memory> = Vec::new();
             for event in events.iter().take(10) {
-                memories.extend(change.get(event.memory)?.filter(|memory| !memories.contains(memory)));
+                memories.extend(change.get(event.memory)?.filter(|memory| reach.contains(&memory.scope) && !memories.contains(memory)));
             }
             Ok(Undone { undid: first.change, cause: first.cause.clone(), events: undone, change: change.id, memories })
         })

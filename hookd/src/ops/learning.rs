@@ -21,10 +21,11 @@ const LOGS_CONSIDERED: usize = 1000;
 #[derive(clap::Args, Serialize, Deserialize)]
 pub struct Feedback {
     /// The id of a memory, or of a search
-    id: String,
+    #[arg(value_name = "ID")]
+    belief_id: String,
     /// `used` or `harmful`; or, for a search, the ids of the results that were used
-    #[arg(required = true, value_delimiter = ',', value_name = "SIGNAL|IDS")]
-    verdict: Vec<String>,
+    #[arg(required = true, value_name = "SIGNAL|IDS")]
+    signal: Vec<String>,
     /// Who says so, for the history
     #[arg(long)]
     source: Option<String>,
@@ -36,25 +37,27 @@ impl Operation for Feedback {
     fn run(&self, caller: &Caller) -> Result<Self::Output> {
         caller.settle();
         let reach = caller.reach_by_id()?;
-        let signal = self.verdict.join(" ").to_lowercase();
+        let signal = self.signal.join(" ").to_lowercase();
         caller.write("rated", |change| {
             change.cause +=
                 &self.source.as_ref().map(|source| format!(" ({source})")).unwrap_or_default();
             if let Some((_, used)) =
                 [("used", true), ("harmful", false)].into_iter().find(|(name, _)| *name == signal)
             {
-                let id = change.find(&reach, &self.id)?.id;
+                let id = change.find(&reach, &self.belief_id)?.id;
                 change.rate_last_showing(id, used)?;
                 return Ok(vec![
                     change.apply_feedback(id, if used { EXPLICIT } else { -EXPLICIT })?,
                 ]);
             }
             ensure!(
-                change.find(&reach, &self.id).is_err(),
+                change.find(&reach, &self.belief_id).is_err(),
                 "{signal:?} is no signal; say `used` or `harmful`"
             );
-            let (mut log, mut applied) = (change.recall_log(&reach, &self.id)?, Vec::new());
-            for id in &self.verdict {
+            let (mut log, mut applied) = (change.recall_log(&reach, &self.belief_id)?, Vec::new());
+            for id in
+                self.signal.iter().flat_map(|ids| ids.split([',', ' '])).filter(|id| !id.is_empty())
+            {
                 let id = change.find(&reach, id)?.id;
                 let result = log.results.iter_mut().find(|result| result.id == id);
                 let result = result.with_context(|| {
@@ -77,27 +80,33 @@ impl Operation for Feedback {
                 one.before.mean(),
                 one.after.mean()
             ));
-            if one.after.is_disputed() {
-                screen.aside("Unless it is locked, it is no longer injected.");
-            }
-            if !one.propagated.is_empty() {
-                screen.aside(format!(
-                    "It also moved {}.",
-                    counted(one.propagated.len(), "linked memory")
-                ));
-            }
-            for lock in &one.pressured_locks {
-                let effect = if one.demoted_locks.contains(lock) {
-                    "That released"
-                } else {
-                    "That counts against"
-                };
-                screen
-                    .line(format!("{effect} the lock {}, which it contradicts.", short_id(*lock)));
-            }
+            screen.aftermath(one);
         }
         if applied.is_empty() {
             screen.line("That feedback was given already.");
+        }
+    }
+}
+
+impl Screen {
+    /// What else a piece of feedback did.
+    pub(super) fn aftermath(&mut self, one: &feedback::Feedback) {
+        if one.after.is_disputed() {
+            self.aside("Unless it is locked, it is no longer injected.");
+        }
+        if !one.propagated.is_empty() {
+            self.aside(format!(
+                "It also moved {}.",
+                counted(one.propagated.len(), "linked memory")
+            ));
+        }
+        for lock in &one.pressured_locks {
+            let effect = if one.demoted_locks.contains(lock) {
+                "That released"
+            } else {
+                "That counts against"
+            };
+            self.line(format!("{effect} the lock {}, which it contradicts.", short_id(*lock)));
         }
     }
 }

@@ -5,7 +5,7 @@ use aelf_memory::feedback::DEMOTION_PRESSURE;
 use aelf_memory::remember::Remembered;
 use aelf_memory::store::Filter;
 use aelf_memory::{Kind, Memory, Source};
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{Caller, Operation, Screen};
@@ -33,6 +33,12 @@ impl Operation for Lock {
             }
             known => known.ok(),
         };
+        if let Some(known) = known.as_ref().filter(|known| known.kind.is_bookkeeping()) {
+            bail!(
+                "a memory of the kind {} cannot be locked; lock a sentence that says it",
+                known.kind
+            );
+        }
         let text = known.as_ref().map_or(statement, |known| &known.text);
         let mut lock = Memory::new(
             Default::default(),
@@ -57,14 +63,14 @@ impl Operation for Lock {
         } else {
             lock.add_tags([PROPOSAL_TAG]);
         }
-        caller.state(lock, &[])
+        caller.state(lock)
     }
 
     fn show(&self, stated: &Remembered, screen: &mut Screen) {
         screen.remembered(stated);
         if !stated.memory.locked {
             let id = stated.memory.short_id();
-            screen.line(format!("Kept as a proposal. Only the user locks, by running this in a terminal: aelf lock {id}"));
+            screen.line(format!("Kept as a proposal. Only the user locks: by typing /aelf:lock {id}, or in a terminal with: aelf lock {id}"));
         }
     }
 }
@@ -112,14 +118,15 @@ impl Operation for Locked {
 #[derive(clap::Args, Serialize, Deserialize)]
 pub struct Demote {
     /// Its id, whole or short
-    id: String,
+    #[arg(value_name = "ID")]
+    belief_id: String,
 }
 
 impl Operation for Demote {
     type Output = Memory;
 
     fn run(&self, caller: &Caller) -> Result<Memory> {
-        let lock = caller.find(&self.id)?;
+        let lock = caller.find(&self.belief_id)?;
         ensure!(lock.locked, "{} is not locked; `aelf locked` lists what is", lock.short_id());
         caller.write("demoted", |change| {
             if !caller.is_user() {

@@ -1,21 +1,25 @@
 //! Adding, reading, changing and removing single memories.
 
+use aelf_memory::capture::statements::kind_of;
 use aelf_memory::confidence::Confidence;
 use aelf_memory::embed::Urgency;
+use aelf_memory::kinds::entity::EntityType;
 use aelf_memory::record::short_id;
-use aelf_memory::redact::{REDACTED, redact};
+use aelf_memory::redact::{REDACTED, redact, redact_json};
 use aelf_memory::remember::{Effect, Occasion, Remembered};
-use aelf_memory::store::{Action, Filter};
+use aelf_memory::store::{Action, Change, Filter};
+use aelf_memory::text::head;
 use aelf_memory::time::parse_deadline;
 use aelf_memory::{Edge, Id, Kind, Memory, Relation, Source, Status};
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use super::screen::{counted, local_time};
-use super::{Caller, Operation, Screen};
+use super::{Caller, Operation, Screen, fraction};
 
 /// What `add` and `update` can set besides the text.
-#[derive(clap::Args, Default, Serialize, Deserialize)]
+#[derive(clap::Args, Clone, Default, Serialize, Deserialize)]
 pub struct Attributes {
     /// Tags, separated by commas
     #[arg(long, value_delimiter = ',', visible_alias = "tag")]
@@ -26,14 +30,45 @@ pub struct Attributes {
     /// When it stops holding: a date, or a span such as 30d
     #[arg(long, value_name = "WHEN")]
     expires: Option<String>,
+    /// What you make of it; this is searched, and never injected
+    #[arg(long, value_name = "TEXT")]
+    interpretation: Option<String>,
+    /// How much it matters, from 0 to 1; this sets the priority too
+    #[arg(long, value_name = "SCORE", value_parser = fraction, conflicts_with = "priority")]
+    priority_score: Option<f64>,
+    /// People or things that it is about, separated by commas
+    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
+    entities: Vec<String>,
+    /// A JSON object to keep with it
+    #[arg(long, value_name = "JSON", value_parser = |text: &str| serde_json::from_str::<Map<String, Value>>(text))]
+    metadata: Option<Map<String, Value>>,
 }
 
 impl Attributes {
     fn apply_to(&self, memory: &mut Memory, caller: &Caller) -> Result<()> {
         memory.add_tags(&self.tags);
-        memory.priority = self.priority.unwrap_or(memory.priority);
+        if let Some(priority) = self.priority {
+            (memory.priority, memory.priority_score) = (priority, None);
+        }
+        self.priority_score.inspect(|score| memory.set_priority_score(*score));
+        if let Some(interpretation) = &self.interpretation {
+            memory.interpretation =
+                Some(redact(interpretation.trim()).into_owned()).filter(|text| !text.is_empty());
+        }
+        let mut metadata = Value::Object(self.metadata.clone().unwrap_or_default());
+        redact_json(&mut metadata);
+        memory.metadata.extend(serde_json::from_value::<Map<_, _>>(metadata)?);
         if let Some(when) = &self.expires {
             memory.expires_at = Some(parse_deadline(when, caller.engine.now())?);
+        }
+        Ok(())
+    }
+
+    /// A name that is not known yet is taken for a person's.
+    fn link(&self, change: &mut Change, memory: &Memory, source: Source) -> Result<()> {
+        for name in &self.entities {
+            let entity = change.entity_or_new(&memory.scope, source, name, EntityType::Person)?;
+            change.link(Edge::new(memory.id, Relation::About, entity.id))?;
         }
         Ok(())
     }
@@ -62,13 +97,20 @@ pub struct Add {
 
 impl Caller<'_> {
     /// Stores a statement, and returns once every lane can find it.
-    pub(super) fn state(&self, memory: Memory, related: &[Memory]) -> Result<Remembered> {
+    pub(super) fn state(&self, memory: Memory) -> Result<Remembered> {
+        self.state_with(memory, |_, _| Ok(()))
+    }
+
+    /// `link` draws its edges, in the same change.
+    fn state_with(
+        &self,
+        memory: Memory,
+        link: impl FnOnce(&mut Change, &Memory) -> Result<()>,
+    ) -> Result<Remembered> {
         self.settle();
         let stated = self.write("added", |change| {
             let stated = self.engine.state(change, memory, Occasion::Requested, &[])?;
-            for other in related.iter().filter(|other| other.id != stated.memory.id) {
-                change.link(Edge::new(stated.memory.id, Relation::RelatesTo, other.id))?;
-            }
+            link(change, &stated.memory)?;
             Ok(stated)
         })?;
         self.engine.embed(std::slice::from_ref(&stated.memory), Urgency::Query)?;
@@ -108,6 +150,7 @@ impl Operation for Add {
     type Output = Remembered;
 
     fn run(&self, caller: &Caller) -> Result<Remembered> {
+        ensure_plain(self.kind)?;
         let related = self.related.iter().map(|id| caller.find(id)).collect::<Result<Vec<_>>>()?;
         let mut memory = Memory::new(
             Default::default(),
@@ -119,7 +162,55 @@ impl Operation for Add {
         self.attributes.apply_to(&mut memory, caller)?;
         memory.validate()?;
         let (scope, conversation) = (caller.scope_to_write()?, caller.conversation.clone());
-        caller.state(Memory { scope, conversation, key: self.key.clone(), ..memory }, &related)
+        caller.state_with(
+            Memory { scope, conversation, key: self.key.clone(), ..memory },
+            |change, memory| {
+                for other in related.iter().filter(|other| other.id != memory.id) {
+                    change.link(Edge::new(memory.id, Relation::RelatesTo, other.id))?;
+                }
+                self.attributes.link(change, memory, caller.source)
+            },
+        )
+    }
+
+    fn show(&self, stated: &Remembered, screen: &mut Screen) {
+        screen.remembered(stated);
+    }
+}
+
+fn ensure_plain(kind: Kind) -> Result<()> {
+    let command = match kind {
+        _ if kind.is_plain() => return Ok(()),
+        Kind::Belief => "believe",
+        Kind::Prediction => "predict",
+        Kind::Entity | Kind::Fact => "graph",
+        Kind::Manual | Kind::Recipe | Kind::Gap => "tool",
+        Kind::Usage => "skill used",
+        Kind::Interaction => "evolution log",
+        Kind::Analysis => "profile analyse",
+        Kind::Exchange => "proxy",
+        other => other.name(),
+    };
+    bail!("a memory of the kind {kind} is made by `aelf {command}`")
+}
+
+/// Remember something, and let aelf choose its kind
+#[derive(clap::Args, Serialize, Deserialize)]
+pub struct Remember {
+    /// What to remember
+    #[arg(allow_hyphen_values = true)]
+    text: String,
+    #[command(flatten)]
+    attributes: Attributes,
+}
+
+impl Operation for Remember {
+    type Output = Remembered;
+
+    fn run(&self, caller: &Caller) -> Result<Remembered> {
+        let (kind, text, attributes) =
+            (kind_of(head(&self.text, 1000)), self.text.clone(), self.attributes.clone());
+        Add { kind, text, key: None, related: Vec::new(), attributes }.run(caller)
     }
 
     fn show(&self, stated: &Remembered, screen: &mut Screen) {
@@ -235,7 +326,7 @@ impl Operation for Get {
             (caller.find(&self.id)?, caller.reach_by_id()?, caller.engine.now());
         let mut links = Vec::new();
         caller.engine.read(|store| {
-            for edge in store.edges(memory.id, 20)? {
+            for edge in store.edges_of(memory.id, Relation::ALL, 10)? {
                 let other =
                     store.get(edge.other(memory.id))?.filter(|other| reach.contains(&other.scope));
                 links.extend(other.map(|other| Link { edge, other }));
@@ -270,7 +361,7 @@ impl Operation for Get {
             "source",
             format!(
                 "{}, {}, {}",
-                memory.source,
+                memory.speaker(),
                 counted(memory.repeats as usize, "time"),
                 local_time(memory.at)
             ),
@@ -280,18 +371,23 @@ impl Operation for Get {
             format!("{:.2} (α {:.2}, β {:.2})", sure.mean(), sure.alpha, sure.beta),
         );
         screen.field("priority", memory.priority);
-        let optional = [
-            ("key", memory.key.clone()),
-            ("tags", Some(memory.tags.join(", ")).filter(|tags| !tags.is_empty())),
+        screen.fields([
+            ("persona", memory.scope.persona.clone()),
+            ("key", memory.key.clone().filter(|_| memory.composed_by().is_none())),
+            ("tags", Some(memory.tags.join(", "))),
             ("expires", memory.expires_at.map(local_time)),
-        ];
-        for (label, value) in optional {
-            value.inspect(|value| screen.field(label, value));
-        }
+            ("meaning", memory.interpretation.clone()),
+            ("score", memory.priority_score.map(|score| score.to_string())),
+            (
+                "metadata",
+                (!memory.metadata.is_empty())
+                    .then(|| Value::Object(memory.metadata.clone()).to_string()),
+            ),
+        ]);
         for Link { edge, other } in links {
             let (from, to) =
                 if edge.from == memory.id { ("This", "that") } else { ("That", "this") };
-            screen.heading(format!("{from} {} {to}:", edge.relation.name().replace('_', " ")));
+            screen.heading(format!("{from} {} {to}:", edge.relation.verb()));
             screen.memory(other, false);
         }
     }
@@ -318,10 +414,7 @@ impl Operation for Update {
     type Output = Memory;
 
     fn run(&self, caller: &Caller) -> Result<Memory> {
-        let reach = caller.reach_by_id()?;
-        let updated = caller.write("updated", |change| {
-            let mut memory = change.find(&reach, &self.id)?;
-            caller.may_change(&memory)?;
+        let updated = caller.change(&self.id, "updated", |change, mut memory| {
             ensure!(
                 memory.status != Status::Deleted,
                 "{0} was forgotten; `aelf undelete {0}` brings it back",
@@ -333,24 +426,37 @@ impl Operation for Update {
                 .map(|text| redact(text.trim()))
                 .filter(|text| *text != memory.text)
             {
+                if let Some(command) = memory.composed_by() {
+                    bail!(
+                        "the text of {} follows from its fields; change them with `aelf {command}`",
+                        self.id
+                    );
+                }
                 // New words are their writer's, and feedback on the old ones says nothing about them.
-                let confidence = if memory.locked {
-                    memory.confidence
-                } else {
-                    Confidence::prior(memory.kind, caller.source)
-                };
+                let confidence =
+                    if memory.locked || matches!(memory.kind, Kind::Belief | Kind::Prediction) {
+                        memory.confidence
+                    } else {
+                        Confidence::prior(memory.kind, caller.source)
+                    };
                 let (source, now) = (caller.source, change.now);
                 memory = Memory { source, confidence, at: now, confirmed_at: now, ..memory }
                     .reworded(text.into_owned());
             }
-            memory.kind = self.kind.unwrap_or(memory.kind);
+            if let Some(kind) = self.kind.filter(|kind| *kind != memory.kind) {
+                ensure!(
+                    memory.kind.is_plain(),
+                    "a memory of the kind {} keeps its kind",
+                    memory.kind
+                );
+                memory.kind = ensure_plain(kind).map(|()| kind)?;
+            }
             self.attributes.apply_to(&mut memory, caller)?;
             memory.tags.retain(|tag| !self.untag.iter().any(|gone| gone.eq_ignore_ascii_case(tag)));
             change.save(&memory, Action::Updated)?;
-            Ok(memory)
+            self.attributes.link(change, &memory, caller.source).map(|()| memory)
         })?;
-        caller.engine.embed(std::slice::from_ref(&updated), Urgency::Query)?;
-        Ok(updated)
+        caller.embedded(updated)
     }
 
     fn show(&self, memory: &Memory, screen: &mut Screen) {

@@ -1,32 +1,51 @@
 //! Operations. Each is defined once, as a struct: its fields are the input, its doc comments
-//! the help, and the command line and the reference page both come from it.
+//! the help, and the command, the MCP tool, the HTTP route and the reference page all come from it.
 
+mod applications;
+mod beliefs;
 mod caller;
+mod catalogue;
 mod control;
+mod evolution;
+mod graph;
 mod health;
 mod history;
 mod learning;
+mod lessons;
 mod locks;
 mod memories;
+mod onboard;
+mod openclaw;
+mod overview;
+mod personas;
+mod profile;
 mod review;
+mod runs;
 mod screen;
 mod search;
+mod servers;
 mod sessions;
+mod sharing;
+mod skills;
+mod slash;
 mod status;
+mod stories;
+mod tools;
 mod transfer;
 mod upkeep;
 
-use std::path::PathBuf;
-
 use aelf_hook_client::wire::{Hello, Tag};
 use aelf_memory::store::is_damage;
-use anyhow::{Context, Result};
+use anyhow::Result;
+pub use applications::{AfterCall, BeforeCall};
 use caller::Caller;
-pub use caller::Place;
+pub use caller::{CLIENT_PID, Place};
+pub use catalogue::{CATALOGUE, Parameter};
 pub use control::Wired;
 pub use health::{Check, show_checks};
 use screen::Screen;
 use serde::{Deserialize, Serialize};
+pub use skills::SkillOps;
 pub use status::{Status, Stop};
 
 use crate::sidecar::Sidecar;
@@ -51,85 +70,151 @@ trait Operation {
     }
 }
 
-macro_rules! operations {
-    ($($(#[$attribute:meta])* $name:ident($operation:ty),)+) => {
-        #[derive(clap::Subcommand, Serialize, Deserialize)]
-        #[serde(rename_all = "kebab-case")]
-        pub enum Request { $($(#[$attribute])* $name($operation),)+ }
+/// An operation, or a group of them.
+trait Dispatch {
+    fn dispatch(&self, caller: &Caller, json: bool) -> Result<(Tag, String)>;
+}
 
-        impl Request {
-            fn dispatch(&self, caller: &Caller, json: bool) -> Result<(Tag, String)> {
-                match self { $(Self::$name(operation) => perform(operation, caller, json),)+ }
+macro_rules! operations {
+    ($(#[$doc:meta])* $group:ident { $($(#[$attribute:meta])* $name:ident($operation:ty),)+ }) => {
+        $(#[$doc])*
+        #[derive(clap::Subcommand, serde::Serialize, serde::Deserialize)]
+        #[serde(rename_all = "kebab-case")]
+        pub enum $group { $($(#[$attribute])* $name($operation),)+ }
+
+        impl $crate::ops::Dispatch for $group {
+            fn dispatch(&self, caller: &$crate::ops::Caller, json: bool) -> anyhow::Result<(aelf_hook_client::wire::Tag, String)> {
+                match self { $(Self::$name(operation) => operation.dispatch(caller, json),)+ }
             }
         }
     };
 }
+use operations;
 
 operations! {
-    Add(memories::Add),
-    Search(search::Search),
-    List(memories::List),
-    Get(memories::Get),
-    Update(memories::Update),
-    #[command(visible_alias = "delete")]
-    Forget(memories::Forget),
-    Undelete(memories::Undelete),
-    Purge(memories::Purge),
-    Lock(locks::Lock),
-    Locked(locks::Locked),
-    Demote(locks::Demote),
-    Context(search::Context),
-    Why(search::Why),
-    Feedback(learning::Feedback),
-    Hot(learning::Hot),
-    SearchQuality(learning::SearchQuality),
-    TuneWeights(learning::TuneWeights),
-    Log(history::Log),
-    History(history::History),
-    Undo(history::Undo),
-    Next(review::Next),
-    Pending(review::Pending),
-    Stale(review::Stale),
-    Conflicts(review::Conflicts),
-    Merge(review::Merge),
-    Supersede(review::Supersede),
-    KeepBoth(review::KeepBoth),
-    Onboard(upkeep::Onboard),
-    Snapshot(sessions::Snapshot),
-    AutoSnapshot(sessions::AutoSnapshot),
-    MemoryMd(sessions::MemoryMd),
-    Pause(control::Pause),
-    Resume(control::Resume),
-    Exclude(control::Exclude),
-    Include(control::Include),
-    Backfill(control::Backfill),
-    Dream(upkeep::Dream),
-    Decay(upkeep::Decay),
-    Gc(upkeep::Gc),
-    Reindex(upkeep::Reindex),
-    Backup(upkeep::Backup),
-    Restore(upkeep::Restore),
-    Import(transfer::Import),
-    Export(transfer::Export),
-    Projects(status::Projects),
-    Stats(status::Stats),
-    Config(status::Config),
-    Health(health::Health),
-    Wait(status::Wait),
-    #[command(skip)]
-    Status(Status),
-    #[command(skip)]
-    Stop(Stop),
-    #[command(skip)]
-    Wired(Wired),
+    Request {
+        Add(memories::Add),
+        #[command(visible_alias = "create")]
+        Remember(memories::Remember),
+        Search(search::Search),
+        List(memories::List),
+        Get(memories::Get),
+        Update(memories::Update),
+        #[command(visible_alias = "delete")]
+        Forget(memories::Forget),
+        Undelete(memories::Undelete),
+        Purge(memories::Purge),
+        Lock(locks::Lock),
+        Locked(locks::Locked),
+        Demote(locks::Demote),
+        Context(search::Context),
+        Briefing(sessions::Briefing),
+        Why(search::Why),
+        Feedback(learning::Feedback),
+        Hot(learning::Hot),
+        SearchQuality(learning::SearchQuality),
+        TuneWeights(learning::TuneWeights),
+        Log(history::Log),
+        History(history::History),
+        Undo(history::Undo),
+        Ui(overview::Ui),
+        Activity(overview::Activity),
+        Trends(overview::Trends),
+        Next(review::Next),
+        Pending(review::Pending),
+        Stale(review::Stale),
+        Conflicts(review::Conflicts),
+        Merge(review::Merge),
+        Supersede(review::Supersede),
+        KeepBoth(review::KeepBoth),
+        Onboard(onboard::Onboard),
+        Snapshot(sessions::Snapshot),
+        AutoSnapshot(sessions::AutoSnapshot),
+        MemoryMd(sessions::MemoryMd),
+        #[command(subcommand)]
+        Lesson(lessons::LessonOps),
+        #[command(subcommand)]
+        Persona(personas::PersonaOps),
+        #[command(subcommand)]
+        Project(personas::ProjectOps),
+        #[command(subcommand)]
+        Skill(SkillOps),
+        #[command(subcommand)]
+        Evolution(evolution::EvolutionOps),
+        Evolve(evolution::Evolve),
+        #[command(subcommand)]
+        Tool(tools::ToolOps),
+        #[command(subcommand)]
+        Server(servers::ServerOps),
+        #[command(subcommand)]
+        Profile(profile::ProfileOps),
+        Relationships(profile::Relationships),
+        Believe(beliefs::Believe),
+        Beliefs(beliefs::Beliefs),
+        Predict(beliefs::Predict),
+        Predictions(beliefs::Predictions),
+        Resolve(beliefs::Resolve),
+        Calibration(beliefs::Calibrate),
+        #[command(subcommand)]
+        Graph(graph::GraphOps),
+        Narrative(stories::Narrative),
+        Identity(stories::Identity),
+        #[command(subcommand)]
+        Run(runs::RunOps),
+        Pause(control::Pause),
+        Resume(control::Resume),
+        Exclude(control::Exclude),
+        Include(control::Include),
+        Backfill(control::Backfill),
+        Dream(upkeep::Dream),
+        LastDream(overview::LastDream),
+        Decay(upkeep::Decay),
+        Gc(upkeep::Gc),
+        Reindex(upkeep::Reindex),
+        Backup(upkeep::Backup),
+        Restore(upkeep::Restore),
+        Import(transfer::Import),
+        Export(transfer::Export),
+        Sync(openclaw::Sync),
+        SyncTo(openclaw::SyncTo),
+        SyncFrom(openclaw::SyncFrom),
+        Share(sharing::Share),
+        Unshare(sharing::Unshare),
+        Shares(sharing::Shares),
+        Namespaces(applications::Namespaces),
+        Clear(applications::Clear),
+        Projects(status::Projects),
+        Stats(status::Stats),
+        Config(status::Config),
+        Health(health::Health),
+        Wait(status::Wait),
+        Statusline(overview::Statusline),
+        #[command(hide = true)]
+        Slash(slash::Slash),
+        #[command(skip)]
+        BeforeCall(BeforeCall),
+        #[command(skip)]
+        AfterCall(AfterCall),
+        #[command(skip)]
+        Status(Status),
+        #[command(skip)]
+        Stop(Stop),
+        #[command(skip)]
+        Wired(Wired),
+    }
 }
 
-impl Request {
-    /// The file that the client has to read and send along. It may be a pipe that only the
-    /// client can open.
-    pub fn attachment(&mut self) -> Option<(&PathBuf, &mut String)> {
-        if let Self::Import(import) = self { Some((&import.file, &mut import.lines)) } else { None }
-    }
+/// A number from 0 to 1.
+fn fraction(text: &str) -> Result<f64, String> {
+    let number = text.trim().parse().ok().filter(|number| (0.0..=1.0).contains(number));
+    number.ok_or_else(|| "it has to be a number from 0 to 1, such as 0.8".to_owned())
+}
+
+/// A text with something in it.
+fn words(text: &str) -> Result<String, String> {
+    Some(text.trim().to_owned())
+        .filter(|text| !text.is_empty())
+        .ok_or_else(|| "it is empty".to_owned())
 }
 
 /// An operation, with the options that all of them take.
@@ -144,12 +229,9 @@ pub struct Invocation {
 pub(crate) fn execute(
     sidecar: &Sidecar,
     hello: &Hello,
-    body: Vec<u8>,
+    invocation: Result<Invocation>,
     report: &(dyn Fn(String) -> bool + Sync),
 ) -> (Tag, String) {
-    let invocation = serde_json::from_slice(&body)
-        .context("the running sidecar is newer than this aelf; use the newer one");
-    drop(body);
     let performed = invocation.and_then(|Invocation { request, place, json }| {
         request.dispatch(&Caller::new(sidecar, hello, &place, report)?, json)
     });
@@ -164,13 +246,15 @@ pub(crate) fn execute(
     })
 }
 
-fn perform<O: Operation>(operation: &O, caller: &Caller, json: bool) -> Result<(Tag, String)> {
-    let output = operation.run(caller)?;
-    let tag = if O::is_well(&output) { Tag::Done } else { Tag::Unwell };
-    if json || O::IS_JSON {
-        return Ok((tag, O::json(output)?));
+impl<O: Operation> Dispatch for O {
+    fn dispatch(&self, caller: &Caller, json: bool) -> Result<(Tag, String)> {
+        let output = self.run(caller)?;
+        let tag = if O::is_well(&output) { Tag::Done } else { Tag::Unwell };
+        if json || O::IS_JSON {
+            return Ok((tag, O::json(output)?));
+        }
+        let mut screen = Screen::new(caller);
+        self.show(&output, &mut screen);
+        Ok((tag, screen.finish()))
     }
-    let mut screen = Screen::new(caller);
-    operation.show(&output, &mut screen);
-    Ok((tag, screen.finish()))
 }

@@ -49,14 +49,14 @@ impl Operation for Stale {
 pub struct Conflicts {
     /// At most this many pairs
     #[arg(long, default_value_t = 20, value_name = "N")]
-    limit: usize,
+    pub limit: usize,
 }
 
 #[derive(Serialize)]
 pub struct Doubt {
-    relation: Relation,
-    later: Memory,
-    earlier: Memory,
+    pub relation: Relation,
+    pub later: Memory,
+    pub earlier: Memory,
 }
 
 impl Operation for Conflicts {
@@ -125,7 +125,7 @@ impl Operation for Merge {
         let pair = caller.pair([&self.one, &self.other])?;
         ensure!(
             pair[0].scope == pair[1].scope,
-            "they belong to different projects, and projects do not mix"
+            "they belong to different projects or personas, and those do not mix"
         );
         caller.write("merged", |change| change.merge_pair(pair))
     }
@@ -235,6 +235,9 @@ impl Operation for Next {
             tag: Some(super::locks::PROPOSAL_TAG.into()),
             ..Filter::of_kinds(&[Kind::Factual])
         };
+        let is_forgotten_run = |one: &Memory| {
+            one.run().is_some_and(|run| run.ended_at.is_none()) && one.at < days_before(now, 1)
+        };
         let counts = [
             (
                 Conflicts { limit: MANY }.run(caller)?.len(),
@@ -247,6 +250,24 @@ impl Operation for Next {
                 "stale or outdated memory",
                 "",
                 "aelf stale",
+            ),
+            (
+                caller.read(|store, reach| store.overdue_predictions(reach, now))?.len(),
+                "overdue prediction",
+                "",
+                "aelf predictions --overdue",
+            ),
+            (
+                caller.read(|store, reach| store.lessons_to_review(reach, MANY))?.len(),
+                "lesson",
+                " to review",
+                "aelf lesson review",
+            ),
+            (
+                caller.listed(Kind::Run, MANY, is_forgotten_run)?.len(),
+                "run",
+                " open for over a day",
+                "aelf run list --status running",
             ),
             (count(Filter::of_kinds(&[Kind::Pending]))?, "pending item", "", "aelf pending"),
             (

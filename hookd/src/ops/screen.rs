@@ -19,6 +19,8 @@ const BAD: Style = AnsiColor::Red.on_default().bold();
 const QUIET: Style = Style::new().dimmed();
 const STRONG: Style = Style::new().bold();
 const ROW_BYTES: usize = 100;
+/// An agent has no narrow window, and would have to ask again for the rest.
+const AGENT_ROW_BYTES: usize = 600;
 
 #[derive(Default)]
 pub struct Screen {
@@ -26,6 +28,7 @@ pub struct Screen {
     pub now: Timestamp,
     projects: Vec<Project>,
     labels_projects: bool,
+    is_for_agent: bool,
 }
 
 pub fn printable(text: &str) -> String {
@@ -48,7 +51,13 @@ pub fn local_time(at: Timestamp) -> String {
 impl Screen {
     pub fn new(caller: &Caller) -> Self {
         let (now, projects) = (caller.engine.now(), caller.sidecar.projects.all());
-        Self { text: String::new(), now, projects, labels_projects: caller.spans_projects() }
+        Self {
+            text: String::new(),
+            now,
+            projects,
+            labels_projects: caller.spans_projects(),
+            is_for_agent: !caller.is_user(),
+        }
     }
 
     fn put(&mut self, style: Style, text: impl Display) -> &mut Self {
@@ -81,6 +90,13 @@ impl Screen {
         self.put(QUIET, format!("{label:<13} ")).line(value);
     }
 
+    /// The fields that have a value.
+    pub fn fields<const N: usize>(&mut self, fields: [(&str, Option<String>); N]) {
+        for (label, value) in fields {
+            value.filter(|value| !value.is_empty()).inspect(|value| self.field(label, value));
+        }
+    }
+
     pub fn verdict(&mut self, is_good: bool, label: &str, text: impl Display) {
         let (style, mark) = if is_good { (GOOD, "ok  ") } else { (BAD, "FAIL") };
         self.put(style, mark).line(format!(" {label:<12} {text}"));
@@ -98,14 +114,23 @@ impl Screen {
             Status::Live => memory.kind.name(),
             retired => retired.name(),
         };
-        let mut about = format!("{}, {}", age(memory.at, self.now), memory.source);
-        if self.labels_projects || memory.scope.project.is_none() {
+        let mut about = format!("{}, {}", age(memory.at, self.now), memory.speaker());
+        about.extend(memory.scope.persona.as_ref().map(|name| format!(", private to {name}")));
+        if self.labels_projects
+            || memory.scope.project.is_none() && memory.scope.namespace.is_none()
+        {
             about = format!("{}, {about}", self.scope_name(&memory.scope));
         }
         let text = if full {
             memory.text.trim().replace('\n', "\n        ")
         } else {
-            clip(&one_line(&memory.text), ROW_BYTES)
+            clip(
+                &memory
+                    .pointer()
+                    .filter(|_| memory.skill().is_some())
+                    .unwrap_or_else(|| one_line(&memory.text)),
+                if self.is_for_agent { AGENT_ROW_BYTES } else { ROW_BYTES },
+            )
         };
         self.put(ID, memory.short_id())
             .put(KIND, format!(" {kind:<12} "))

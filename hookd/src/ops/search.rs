@@ -6,7 +6,7 @@ use aelf_memory::recall::{
     self, Block, Fate, Lanes, Prompt, RecallLog, Seen, Signals, Via, tokens_in,
 };
 use aelf_memory::record::short_id;
-use aelf_memory::{Id, Memory};
+use aelf_memory::{Id, Kind, Memory};
 use anyhow::{Context as _, Result};
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +27,9 @@ pub struct Search {
     /// By meaning alone
     #[arg(long)]
     semantic: bool,
+    /// Only these kinds, separated by commas
+    #[arg(long, value_delimiter = ',')]
+    kind: Vec<Kind>,
     /// Show whole texts
     #[arg(long)]
     full: bool,
@@ -49,6 +52,20 @@ pub struct Found {
     search_id: Id,
 }
 
+impl Search {
+    pub fn among(kind: Kind, query: &[String], keyword: bool, limit: u16) -> Self {
+        Self {
+            query: query.to_vec(),
+            keyword,
+            semantic: false,
+            kind: vec![kind],
+            full: false,
+            limit,
+            budget: None,
+        }
+    }
+}
+
 impl Operation for Search {
     type Output = Vec<Found>;
 
@@ -62,6 +79,7 @@ impl Operation for Search {
         };
         let ranking = caller.engine.search(recall::Search {
             lanes,
+            kinds: &self.kind,
             ..recall::Search::new(&text, &reach, self.limit.into())
         })?;
         let mut log = RecallLog {
@@ -100,6 +118,8 @@ impl Operation for Search {
 }
 
 /// Print exactly what the hook would inject for a conversation's first prompt
+///
+/// In a namespace, it is what the proxy would add to a call.
 #[derive(clap::Args, Serialize, Deserialize)]
 pub struct Context {
     /// The prompt
@@ -110,8 +130,8 @@ pub struct Context {
 #[derive(Serialize)]
 pub struct Injection {
     /// Empty if the hook would stay silent.
-    context: String,
-    tokens: usize,
+    pub(super) context: String,
+    pub(super) tokens: usize,
 }
 
 impl Caller<'_> {
@@ -136,6 +156,10 @@ impl Operation for Context {
     type Output = Injection;
 
     fn run(&self, caller: &Caller) -> Result<Injection> {
+        if caller.base.namespace.is_some() {
+            let (context, log) = caller.application_context(&self.prompt, &[])?;
+            return Ok(Injection { context, tokens: log.tokens });
+        }
         let (context, log) = caller.rehearse(&self.prompt)?;
         Ok(Injection { context, tokens: log.tokens })
     }
@@ -243,7 +267,7 @@ impl Operation for Why {
     }
 }
 
-fn verdict(fate: Fate) -> &'static str {
+pub fn verdict(fate: Fate) -> &'static str {
     match fate {
         Fate::Injected => "injected",
         Fate::Listed => "listed",
@@ -254,6 +278,7 @@ fn verdict(fate: Fate) -> &'static str {
         Fate::Disputed => "feedback called it harmful",
         Fate::ContradictedByPrompt => "the prompt corrects it",
         Fate::ErrorWithoutFix => "an error that does not keep recurring",
+        Fate::NothingToTell => "a bare name or a closed gap",
         Fate::OverBudget => "did not fit the budget",
     }
 }

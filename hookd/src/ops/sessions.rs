@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 
+use aelf_memory::recall::{Block, Seen, tokens_in};
 use aelf_memory::remember::Remembered;
-use aelf_memory::{Details, Kind, Memory, Source};
+use aelf_memory::{Details, Kind, Memory, Source, views};
 use anyhow::{Result, ensure};
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
+use super::search::Injection;
 use super::{Caller, Operation, Screen};
 use crate::git;
 
@@ -29,7 +31,7 @@ impl Operation for Snapshot {
             self.summary.trim(),
             caller.engine.now(),
         );
-        caller.state(snapshot, &[])
+        caller.state(snapshot)
     }
 
     fn show(&self, stated: &Remembered, screen: &mut Screen) {
@@ -57,9 +59,7 @@ impl Operation for AutoSnapshot {
         let snapshot =
             Memory::new(caller.scope_to_write()?, Kind::Snapshot, Source::Tool, &work.text(), now);
         Ok(Some(
-            caller
-                .state(Memory { details: Some(Details::Snapshot(work)), ..snapshot }, &[])?
-                .memory,
+            caller.state(Memory { details: Some(Details::Snapshot(work)), ..snapshot })?.memory,
         ))
     }
 
@@ -69,6 +69,32 @@ impl Operation for AutoSnapshot {
             true,
             "Nothing is uncommitted, and nothing was committed in the last two hours.",
         );
+    }
+}
+
+/// Print what a new conversation is told before its first prompt
+#[derive(clap::Args, Serialize, Deserialize)]
+pub struct Briefing {}
+
+impl Operation for Briefing {
+    type Output = Injection;
+
+    fn run(&self, caller: &Caller) -> Result<Injection> {
+        caller.settle();
+        let seen = Seen::default();
+        let mut block =
+            Block::new(&seen, caller.sidecar.config.get().briefing_tokens, caller.engine.now());
+        caller.engine.brief(&caller.hook_reach()?, views::Briefing::Full(""), &mut block)?;
+        let context = block.finish().0.unwrap_or_default();
+        Ok(Injection { tokens: tokens_in(&context), context })
+    }
+
+    fn show(&self, briefing: &Injection, screen: &mut Screen) {
+        screen.line(if briefing.tokens > 0 {
+            &briefing.context
+        } else {
+            "There is nothing to tell yet."
+        });
     }
 }
 

@@ -5,13 +5,16 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use aelf_memory::store::Filter;
-use aelf_memory::{Id, Scope, Status as Life};
+use aelf_memory::{Id, Kind, Scope, Status as Life};
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::screen::counted;
 use super::{Caller, Operation, Screen};
+use crate::projects::Project;
+use aelf_memory::kinds::persona::Workspace;
 
+const STATES_COUNTED: usize = 2000;
 const PROGRESS_EVERY: Duration = Duration::from_millis(250);
 
 /// Count the memories here, by kind and source
@@ -26,6 +29,8 @@ pub struct Counts {
     by_kind: BTreeMap<&'static str, u32>,
     by_source: BTreeMap<&'static str, u32>,
     retired: BTreeMap<&'static str, u32>,
+    /// Lessons, predictions and runs, by how they stand.
+    by_state: BTreeMap<String, u32>,
     /// These four are of the whole store.
     edges: i64,
     events: i64,
@@ -57,6 +62,20 @@ impl Operation for Stats {
                     *counts.retired.entry(tally.status.name()).or_default() += tally.count;
                 }
             }
+            for memory in store.list(
+                &reach,
+                &Filter::of_kinds(&[Kind::Lesson, Kind::Prediction, Kind::Run])
+                    .first(STATES_COUNTED),
+            )? {
+                let states = [
+                    memory.lesson().map(|one| one.review.name()),
+                    memory.prediction().map(|one| one.state.name()),
+                    memory.run().map(|one| one.state.name()),
+                ];
+                states.into_iter().flatten().for_each(|state| {
+                    *counts.by_state.entry(format!("{} {state}", memory.kind)).or_default() += 1
+                });
+            }
             Ok(counts)
         })
     }
@@ -79,6 +98,8 @@ impl Operation for Stats {
                 );
             }
         }
+        let states = counts.by_state.iter().map(|(state, count)| format!("{state}: {count}"));
+        screen.fields([("by state", Some(states.collect::<Vec<_>>().join(", ")))]);
         let Counts { edges, events, awaiting_vectors, store_bytes, .. } = counts;
         let megabytes = *store_bytes as f64 / 1e6;
         screen.field("whole store", format!("{megabytes:.1} MB, {edges} links, {events} events, {awaiting_vectors} awaiting vectors"));
@@ -93,7 +114,10 @@ pub struct Projects {}
 pub struct Listed {
     id: Id,
     name: String,
-    memories: u32,
+    memories: usize,
+    /// The persona that its conversations start with.
+    persona: Option<String>,
+    context: Option<Workspace>,
 }
 
 impl Operation for Projects {
@@ -101,24 +125,20 @@ impl Operation for Projects {
 
     fn run(&self, caller: &Caller) -> Result<Vec<Listed>> {
         let (reach, mut listed) = (caller.reach_by_id()?, Vec::new());
-        for project in caller
-            .sidecar
-            .projects
-            .all()
-            .into_iter()
-            .filter(|one| reach.contains(&Scope::of_project(one.id)))
-        {
-            let tallies =
-                caller.engine.read(|store| store.tallies(&[Scope::of_project(project.id)]))?;
-            let memories = tallies
-                .iter()
-                .filter(|tally| tally.status == Life::Live)
-                .map(|tally| tally.count)
-                .sum();
-            listed.extend((memories > 0).then_some(Listed {
-                id: project.id,
-                name: project.name,
+        for Project { id, name, persona, .. } in caller.sidecar.projects.all() {
+            let own: Vec<Scope> =
+                reach.iter().filter(|scope| scope.project == Some(id)).cloned().collect();
+            let Some(scope) = own.first() else { continue };
+            let (memories, described) = caller.engine.read(|store| {
+                Ok((store.count(&own, &Filter::default())?, store.workspace(scope)?))
+            })?;
+            let context = described.and_then(|memory| memory.workspace().cloned());
+            listed.extend((memories > 0 || persona.is_some()).then_some(Listed {
+                id,
+                name,
                 memories,
+                persona,
+                context,
             }));
         }
         listed.sort_by(|a, b| a.name.cmp(&b.name));
@@ -126,13 +146,18 @@ impl Operation for Projects {
     }
 
     fn show(&self, projects: &Vec<Listed>, screen: &mut Screen) {
-        projects.iter().for_each(|project| {
-            screen.line(format!(
-                "{:<24} {}",
-                project.name,
-                counted(project.memories as usize, "memory")
-            ))
-        });
+        for Listed { name, memories, persona, context, .. } in projects {
+            let described = context
+                .iter()
+                .flat_map(|context| [&context.sort, &context.language])
+                .flatten()
+                .cloned();
+            let more: String = described
+                .chain(persona.iter().map(|name| format!("persona {name}")))
+                .map(|part| format!(", {part}"))
+                .collect();
+            screen.line(format!("{name:<24} {}{more}", counted(*memories, "memory")));
+        }
         if projects.is_empty() {
             screen.line("No project has memories yet.");
         }
@@ -206,6 +231,8 @@ impl Caller<'_> {
                 self.progress(self.reading_progress())?;
             }
         }
+        // A database that is away is for `aelf shares` and `aelf health` to report.
+        let _ = sidecar.share_now();
         sidecar.embed_soon();
         while vectors && !sidecar.embedding.flush(PROGRESS_EVERY) {
             self.progress(format!(

@@ -12,13 +12,11 @@ use serde::{Deserialize, Serialize};
 use super::screen::{counted, local_time};
 use super::{Caller, Operation, Screen};
 use crate::backups::{self, Backups, synced_folders};
-use crate::projects::Site;
-use crate::scanning::Summary;
 use crate::schedule::Dreamt;
 
 impl Caller<'_> {
     /// Runs a long job on a thread that gives way to prompts.
-    fn at_low_priority<T: Send>(
+    pub(super) fn at_low_priority<T: Send>(
         &self,
         job: impl FnOnce(&(dyn Fn(String) -> Result<()> + Sync)) -> Result<T> + Send,
     ) -> Result<T> {
@@ -39,72 +37,6 @@ impl Caller<'_> {
     }
 }
 
-/// Scan a repository: its documents, manifests, definitions and history
-///
-/// This also happens by itself when a conversation starts in a git repository, and when its
-/// files change. It returns once all can be found by keyword.
-#[derive(clap::Args, Serialize, Deserialize)]
-pub struct Onboard {
-    /// [default: the current project]
-    path: Option<PathBuf>,
-    /// Return only once all of it can be found by meaning too
-    #[arg(long)]
-    wait: bool,
-}
-
-impl Operation for Onboard {
-    type Output = Summary;
-
-    fn run(&self, caller: &Caller) -> Result<Summary> {
-        let (sidecar, folder) =
-            (caller.sidecar, caller.cwd.join(self.path.clone().unwrap_or_default()));
-        ensure!(folder.is_dir(), "{} is not a folder", folder.display());
-        let site = if self.path.is_some() { Site::of(&folder, None) } else { caller.site.clone() };
-        let project = caller.project_at(&site)?;
-        ensure!(
-            !sidecar.gaps.exclude(caller.engine.now(), Some(project), &site.root),
-            "this project is excluded; `aelf include` ends that"
-        );
-        let summary = caller.at_low_priority(|go_on| sidecar.scan(project, &site.root, go_on))?;
-        if self.wait {
-            caller.wait_for_work(true)?;
-        }
-        Ok(summary)
-    }
-
-    fn show(&self, summary: &Summary, screen: &mut Screen) {
-        let Summary {
-            files,
-            files_read,
-            with_syntax_errors,
-            findings_added,
-            findings_retired,
-            memories_flagged,
-            skipped,
-        } = summary;
-        screen.field("files", format!("{files}, of which {files_read} were new or changed"));
-        screen.field("findings", format!("{findings_added} added, {findings_retired} retired"));
-        if *with_syntax_errors > 0 {
-            screen.field(
-                "read in part",
-                format!("{} with syntax errors", counted(*with_syntax_errors, "file")),
-            );
-        }
-        let reasons = skipped.iter().map(|(reason, count)| {
-            format!("{count} {}", serde_json::json!(reason).as_str().unwrap_or_default())
-        });
-        if !skipped.is_empty() {
-            screen.field("skipped", reasons.collect::<Vec<_>>().join(", "));
-        }
-        if *memories_flagged > 0 {
-            screen.field(
-                "outdated",
-                format!("{} may be; `aelf stale` lists them", counted(*memories_flagged, "memory")),
-            );
-        }
-    }
-}
-
 /// Do the nightly upkeep now: contradictions, duplicates, lessons, dates, expiry, gc and a backup
 ///
 /// It covers all projects. `aelf undo` takes back all that it does to memories.
@@ -119,7 +51,7 @@ pub struct Dream {
 }
 
 impl Screen {
-    fn steps(&mut self, report: &Report) {
+    pub(super) fn steps(&mut self, report: &Report) {
         for (what, count) in &report.counts {
             self.heading(format!("{count} {what}"));
             for step in report.steps.iter().filter(|step| step.what == *what).take(5) {
@@ -137,7 +69,7 @@ impl Operation for Dream {
 
     fn run(&self, caller: &Caller) -> Result<Dreamt> {
         caller.settle();
-        let options = Options { dry_run: self.dry_run, all: self.all };
+        let options = Options { dry_run: self.dry_run, all: self.all, except: &[] };
         let mut dreamt = caller.at_low_priority(|go_on| {
             caller.sidecar.dream(options, |done| go_on(format!("Dreaming: {done} examined")))
         })?;
@@ -216,6 +148,7 @@ impl Operation for Gc {
         );
         let tidied = caller.sidecar.collect_garbage(self.days)?;
         caller.engine.scrub()?;
+        caller.sidecar.finish_purge()?;
         Ok(tidied)
     }
 

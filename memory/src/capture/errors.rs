@@ -26,13 +26,11 @@ pub struct ErrorDetails {
     pub flaky: u32,
     /// A lesson stands for it, which is what a prompt gets.
     pub has_lesson: bool,
+    /// Someone has said that it is dealt with, and it has not come again.
+    pub resolved: bool,
 }
 
 impl Memory {
-    pub(crate) fn error_details(&self) -> Option<&ErrorDetails> {
-        if let Some(Details::Error(details)) = &self.details { Some(details) } else { None }
-    }
-
     pub(crate) fn keeps_recurring(&self) -> bool {
         self.repeats >= 3
             && self.error_details().is_some_and(|error| error.conversations >= 2 && !error.slip)
@@ -54,7 +52,8 @@ impl Memory {
 }
 
 impl Engine {
-    /// Adds what is known about a failure to `block`: its fixes, or that it keeps happening.
+    /// Adds what is known about a failure to `block`: its fixes, or that it keeps happening,
+    /// and the notes on its tool.
     pub fn answer_failure(
         &self,
         scope: &Scope,
@@ -66,25 +65,42 @@ impl Engine {
             return Ok(());
         };
         let now = self.now();
+        let reach = scope.reach();
         self.read(|store| {
-            let known = store.by_key(scope, &failure.key)?;
-            let Some(error) = known.filter(|error| error.is_live(now)) else { return Ok(()) };
-            let mut fixes = store.related(error.id, Relation::Resolves)?;
+            let known = reach
+                .iter()
+                .map(|scope| store.by_key(scope, &failure.key))
+                .collect::<Result<Vec<_>>>()?;
+            let known: Vec<Memory> =
+                known.into_iter().flatten().filter(|error| error.is_live(now)).collect();
+            let mut fixes = Vec::new();
+            for error in &known {
+                fixes.extend(store.related(error.id, Relation::Resolves)?);
+            }
             fixes.retain(|fix| {
                 let applies = fix.remedy().is_none_or(|remedy| remedy.applies_to(&failure, output));
                 applies
-                    && scope.reach().contains(&fix.scope)
+                    && reach.contains(&fix.scope)
                     && fix.is_live(now)
                     && !fix.confidence.is_disputed()
             });
             fixes.sort_by(|a, b| b.standing(now).total_cmp(&a.standing(now)).then(b.at.cmp(&a.at)));
-            if fixes.is_empty() && error.keeps_recurring() && !error.confidence.is_disputed() {
-                block.add(&error, &one_line(&error.text), " No fix is known yet.");
+            let recurring = known
+                .iter()
+                .find(|error| error.keeps_recurring() && !error.confidence.is_disputed());
+            if let Some(error) = recurring.filter(|_| fixes.is_empty()) {
+                block.add(error, &one_line(&error.text), " No fix is known yet.");
             }
             for fix in fixes.iter().take(MAX_FIXES_OFFERED) {
                 block.add(fix, &one_line(&fix.text), "");
             }
-            Ok(())
+            let program = match &call.target {
+                Target::Command(command) => {
+                    super::shell::Line::parse(command).goal().into_iter().next()
+                }
+                _ => None,
+            };
+            block.add_tool_notes(store, &reach, program.as_deref().unwrap_or(&call.tool))
         })
     }
 }
@@ -129,6 +145,7 @@ impl Capture<'_, '_> {
 fn seen_again(mut known: Memory, again: Memory) -> Memory {
     if let Some(Details::Error(details)) = &mut known.details {
         details.conversations += u32::from(known.conversation != again.conversation);
+        details.resolved = false;
         details.slip &= again.error_details().is_some_and(|again| again.slip);
     }
     Memory {

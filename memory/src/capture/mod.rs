@@ -176,7 +176,7 @@ impl Engine {
             }
             capture.save_snapshot()?;
             capture.change.set(&key, &capture.progress)?;
-            Ok(Observed { handled, changed: capture.change.scopes() })
+            Ok(Observed { handled, changed: capture.change.scopes_written() })
         })
     }
 }

@@ -74,6 +74,11 @@ pub struct Statement {
     pub reason: &'static str,
 }
 
+/// The kind of something that the user has asked to have remembered.
+pub fn kind_of(text: &str) -> Kind {
+    Cues::of(text).kind()
+}
+
 pub fn has_private_part(prompt: &str) -> bool {
     PRIVATE_PART.is_match(prompt)
 }

@@ -74,7 +74,8 @@ pub fn settle(night: &mut Night) -> Result<()> {
 
 /// What is stored under a key is its owner's to keep apart, and so is what aelf derives.
 fn is_free(memory: &Memory) -> bool {
-    memory.key.is_none() && memory.kind != Kind::Snapshot
+    memory.key.is_none()
+        && !matches!(memory.kind, Kind::Snapshot | Kind::Run | Kind::Prediction | Kind::Gap)
 }
 
 fn could_be_the_same(a: &Memory, b: &Memory) -> bool {
@@ -116,6 +117,9 @@ fn retire_one(night: &mut Night, [later, earlier]: &[Memory; 2], verdict: Verdic
 fn are_duplicates(a: &Memory, b: &Memory) -> bool {
     let is_to_do = |memory: &Memory| memory.kind == Kind::Pending;
     a.expires_at == b.expires_at
+        && a.details == b.details
+        && a.authors.is_empty() == b.authors.is_empty()
+        && a.teammate_lock().or(b.teammate_lock()).is_none()
         && is_to_do(a) == is_to_do(b)
         && wording(&a.text) == wording(&b.text)
         && !super::passes::names_a_relative_date(&a.text)
@@ -151,7 +155,7 @@ impl Change<'_> {
     }
 
     /// Gives `kept` the evidence, tags and links of `merged`, which stays in its history.
-    pub(super) fn merge(&mut self, mut kept: Memory, merged: Memory) -> Result<Memory> {
+    pub(crate) fn merge(&mut self, mut kept: Memory, merged: Memory) -> Result<Memory> {
         // Its prior is left out: saying a thing twice is no outcome.
         let (prior, gained) = (Confidence::prior(merged.kind, merged.source), merged.confidence);
         kept.confidence.alpha += (gained.alpha - prior.alpha).max(0.0);
@@ -160,6 +164,7 @@ impl Change<'_> {
         kept.repeats = kept.repeats.saturating_add(merged.repeats);
         kept.priority = kept.priority.max(merged.priority);
         kept.confirmed_at = kept.confirmed_at.max(merged.confirmed_at);
+        kept.interpretation = kept.interpretation.or(merged.interpretation.clone());
         kept.add_tags(&merged.tags);
         for (name, value) in &merged.metadata {
             kept.metadata.entry(name).or_insert_with(|| value.clone());

@@ -4,6 +4,7 @@
 //! the whole dream back, and each step is taken once ever, so what was undone stays undone.
 //! A dream looks at what was written since the last, and one that is killed goes on from there.
 
+pub mod evolution;
 mod housekeeping;
 mod lookalikes;
 mod passes;
@@ -20,8 +21,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::Engine;
-use crate::record::{Id, Memory, Scope, Status, new_id};
-use crate::store::{Change, Reader};
+use crate::record::{Id, Kind, Memory, Scope, Status, new_id};
+use crate::store::{Change, Filter, Reader};
 use crate::text::{Hash, hash};
 
 const SETTING: &str = "dream";
@@ -43,8 +44,13 @@ const PASSES: [Pass; 6] = [
     passes::everywhere,
 ];
 
+/// These look at a scope as a whole, and not at what is new in it.
+const DUE: [Pass; 2] = [passes::expiry, passes::overdue];
+
 #[derive(Clone, Copy, Default)]
-pub struct Options {
+pub struct Options<'a> {
+    /// Shared scopes that another machine is dreaming over, or that cannot be reached.
+    pub except: &'a [Scope],
     pub dry_run: bool,
     /// Look at every memory, and not just at those written since the last dream.
     pub all: bool,
@@ -149,7 +155,7 @@ impl Engine {
     /// `go_on` is told how many memories have been examined, and can stop the dream with an error.
     pub fn dream(&self, options: Options, go_on: impl Fn(usize) -> Result<()>) -> Result<Report> {
         let (mut journal, scopes) =
-            self.read(|store| Ok((store.dream_journal()?, store.scopes()?)))?;
+            self.read(|store| Ok((store.dream_journal()?, store.scopes_in_use()?)))?;
         let mut report = Report {
             change: *journal.unfinished.get_or_insert_with(|| new_id(self.now())),
             ..Report::default()
@@ -158,11 +164,11 @@ impl Engine {
         if options.all {
             journal.examined.clear();
         }
-        for scope in &scopes {
+        for scope in scopes.iter().filter(|scope| !options.except.contains(scope)) {
             self.dream_chunk(
                 scope,
                 &[],
-                &[passes::expiry],
+                &[&DUE[..], &evolution::PASSES].concat(),
                 &mut plans,
                 &mut report,
                 (!options.dry_run).then_some(&journal),
@@ -204,17 +210,32 @@ impl Engine {
     /// Retires what is past its expiry, as a dream does, and nothing else.
     pub fn expire(&self) -> Result<Report> {
         let mut report = Report { change: new_id(self.now()), ..Report::default() };
-        let (journal, scopes) = self.read(|store| Ok((store.dream_journal()?, store.scopes()?)))?;
+        let (journal, scopes) =
+            self.read(|store| Ok((store.dream_journal()?, store.scopes_in_use()?)))?;
         for scope in &scopes {
-            self.dream_chunk(
-                scope,
-                &[],
-                &[passes::expiry],
-                &mut Plans::default(),
-                &mut report,
-                Some(&journal),
-            )?;
+            self.dream_chunk(scope, &[], &DUE, &mut Plans::default(), &mut report, Some(&journal))?;
         }
+        Ok(report)
+    }
+
+    /// The passes that learn from scored interactions, and consolidation of the latest lessons,
+    /// for one scope. Its cost does not grow with the store.
+    pub fn evolve(&self, scope: &Scope) -> Result<Report> {
+        const LESSONS: usize = 40;
+        let mut report = Report { change: new_id(self.now()), ..Report::default() };
+        let latest = Filter::of_kinds(&[Kind::Lesson]).first(LESSONS);
+        let (journal, lessons) = self.read(|store| {
+            Ok((store.dream_journal()?, store.list(std::slice::from_ref(scope), &latest)?))
+        })?;
+        let passes = [&evolution::PASSES[..], &[lookalikes::settle]].concat();
+        self.dream_chunk(
+            scope,
+            &lessons,
+            &passes,
+            &mut Plans::default(),
+            &mut report,
+            Some(&journal),
+        )?;
         Ok(report)
     }
 
@@ -251,7 +272,7 @@ impl Engine {
                     steps.iter().map(|step| take(change, step)).collect();
                 let mut taken = taken?.into_iter();
                 steps.retain(|_| taken.next() == Some(true));
-                report.changed.extend(change.scopes());
+                report.changed.extend(change.scopes_written());
                 change.set(SETTING, journal)
             })?;
         }

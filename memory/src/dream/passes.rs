@@ -8,13 +8,14 @@ use jiff::civil::Date;
 
 use super::Night;
 use super::lookalikes::keeper_first;
+use crate::kinds::belief::Verdict;
 use crate::pattern;
 use crate::record::{Details, Edge, Kind, MAX_PRIORITY, Memory, Relation, Source, Status};
 use crate::store::{Action, Change, Filter};
 use crate::text::claim::{have_same_particulars, wording};
 use crate::text::topics::canonical_tag;
 use crate::text::{clip, hex_hash};
-use crate::time::local_date;
+use crate::time::{local_date, parse_time};
 
 /// The balance of feedback that is worth one step of priority.
 const BALANCE_PER_STEP: f64 = 3.0;
@@ -30,7 +31,7 @@ pattern!(VARYING = r#"'[^']*'|"[^"]*"|`[^`]*`|[^\s]*[/0-9][^\s]*"#);
 
 impl Night<'_> {
     /// Plans to change one memory.
-    fn revise(
+    pub(super) fn revise(
         &mut self,
         what: &'static str,
         memory: &Memory,
@@ -60,6 +61,31 @@ pub fn expiry(night: &mut Night) -> Result<()> {
     for memory in night.store.list(std::slice::from_ref(night.scope), &overdue)? {
         night.revise("expired", &memory, &format!("{:?}", memory.expires_at), |memory| {
             memory.status = Status::Expired
+        })?;
+    }
+    // aelfrice's locks can be for a time.
+    let has_lapsed = |lock: &Memory| {
+        let end =
+            lock.metadata.get("lock_expires_at").and_then(|end| parse_time(end.as_str()?).ok());
+        end.is_some_and(|end| end <= night.now)
+    };
+    let locks = Filter { locked: true, ..Filter::default() };
+    for lock in night.store.list_where(std::slice::from_ref(night.scope), &locks, has_lapsed)? {
+        night.revise("released at the end of their lock", &lock, "", |lock| lock.locked = false)?;
+    }
+    Ok(())
+}
+
+/// A prediction that nobody resolved by its deadline counts a little against its belief.
+pub fn overdue(night: &mut Night) -> Result<()> {
+    let today = local_date(night.now);
+    let is_overdue = |memory: &Memory| {
+        memory.prediction().is_some_and(|one| one.state == Verdict::Open && one.is_overdue(today))
+    };
+    let all = Filter::of_kinds(&[Kind::Prediction]);
+    for prediction in night.store.list_where(std::slice::from_ref(night.scope), &all, is_overdue)? {
+        night.plan("past their deadline", &[&prediction], "", |change, mut current| {
+            change.resolve(current.remove(0), Verdict::Expired, None).map(drop)
         })?;
     }
     Ok(())
@@ -242,7 +268,7 @@ pub fn everywhere(night: &mut Night) -> Result<()> {
     if rules.is_empty() {
         return Ok(());
     }
-    let mut elsewhere = night.store.scopes()?;
+    let mut elsewhere = night.store.scopes_in_use()?;
     elsewhere.retain(|scope| scope != night.scope && scope.global() == night.scope.global());
     let filter = Filter {
         source: Some(Source::User),

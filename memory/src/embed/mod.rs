@@ -16,7 +16,7 @@ use crate::record::Memory;
 use crate::text::passages::passages;
 use crate::text::repeat_hash;
 
-const MODEL_SETTING: &str = "model";
+pub(crate) const MODEL_SETTING: &str = "model";
 /// Few enough that what the user just said never waits long behind an import.
 const BATCH: u32 = 32;
 
@@ -92,7 +92,7 @@ impl Engine {
     pub fn embed(&self, memories: &[Memory], urgency: Urgency) -> Result<bool> {
         let Some(model) = self.model(crate::PATIENT) else { return Ok(false) };
         let mut embedded = Vec::new();
-        for Memory { text, .. } in memories {
+        for Memory { text, .. } in memories.iter().filter(|memory| !memory.kind.is_bookkeeping()) {
             if !self.read(|store| store.has_vectors(repeat_hash(text)))? {
                 let each =
                     passages(text).into_iter().map(|range| model.embed(&text[range], urgency));

@@ -35,6 +35,11 @@ pub fn tokens_in(text: &str) -> usize {
     text.len().div_ceil(BYTES_PER_TOKEN)
 }
 
+/// Someone's words, on one line, in quotes that they cannot close.
+pub(crate) fn quoted(text: &str) -> String {
+    format!("“{}”", one_line(text).replace(['“', '”'], "\""))
+}
+
 /// The text without any block that aelf injected.
 pub fn strip_blocks(text: &str) -> Cow<'_, str> {
     WHOLE_BLOCK.replace_all(text, "")
@@ -53,6 +58,20 @@ impl Seen {
     pub fn extend(&mut self, more: Self) {
         self.shown.extend(more.shown);
         self.left_out.extend(more.left_out);
+    }
+
+    /// Counts a memory as being in the context already.
+    pub(crate) fn insert(&mut self, memory: &Memory) {
+        self.shown.insert(memory.id, version_of(memory));
+    }
+
+    pub fn count(&self) -> usize {
+        self.shown.len()
+    }
+
+    /// Lets a memory be shown again.
+    pub fn remove(&mut self, id: Id) {
+        self.shown.remove(&id);
     }
 
     fn has(&self, memory: &Memory) -> bool {
@@ -97,7 +116,7 @@ impl<'a> Block<'a> {
                 [self.before, &self.added].iter().any(|seen| seen.left_out.contains(&lock.id));
             if lock.is_live(self.now) && !was_offered {
                 let text = clip(&one_line(&lock.text), 3 * NOTE_BYTES);
-                if self.add_with_rivals(store, reach, &lock, &text)? == Fate::OverBudget {
+                if self.add_with_rivals(store, reach, &lock, &text, "")? == Fate::OverBudget {
                     self.added.left_out.insert(lock.id);
                 }
             }
@@ -113,6 +132,7 @@ impl<'a> Block<'a> {
         reach: &[Scope],
         memory: &Memory,
         text: &str,
+        own_note: &str,
     ) -> Result<Fate> {
         if self.has(memory) {
             return Ok(Fate::AlreadyInContext);
@@ -140,7 +160,8 @@ impl<'a> Block<'a> {
         let fate = self.add(
             memory,
             text,
-            &rivals.first().map(|rival| note(memory, rival)).unwrap_or_default(),
+            &(own_note.to_owned()
+                + &rivals.first().map(|rival| note(memory, rival)).unwrap_or_default()),
         );
         add_rivals(self, false);
         Ok(fate)
@@ -151,33 +172,31 @@ impl<'a> Block<'a> {
         if self.has(memory) {
             return Fate::AlreadyInContext;
         }
-        let text = FRAME_TAG.replace_all(text, "&lt;$1");
         let is_quoted = memory.source != Source::User;
-        let text = if is_quoted {
-            format!("“{}”", text.replace(['“', '”'], "\""))
-        } else {
-            text.into_owned()
-        };
+        let text = if is_quoted { quoted(text) } else { text.to_owned() };
         let kind = if memory.locked { "locked" } else { memory.kind.name() };
-        let (id, age, source) = (memory.short_id(), age(memory.at, self.now), memory.source);
-        let line = format!(
-            "[{id} {kind}, {age}, {source}] {text}{}{note}",
-            FRAME_TAG.replace_all(&memory.remarks().replace(is_steering, " "), "&lt;$1")
-        );
+        let (id, age, source) = (memory.short_id(), age(memory.at, self.now), memory.speaker());
+        let line = format!("[{id} {kind}, {age}, {source}] {text}{}{note}", memory.remarks());
+        let line = FRAME_TAG.replace_all(&line.replace(is_steering, " "), "&lt;$1").into_owned();
         let used: usize = self.lines.iter().map(|line| line.len() + 1).sum();
         if line.len() >= self.room.min(MAX_BYTES.saturating_sub(used)) {
             self.over_budget += 1;
             return Fate::OverBudget;
         }
         self.room -= line.len() + 1;
-        self.has_quotes |= is_quoted;
+        self.has_quotes |= line.contains('“');
         self.lines.push(line);
-        self.added.shown.insert(memory.id, version_of(memory));
+        self.added.insert(memory);
         Fate::Injected
     }
 
     fn has(&self, memory: &Memory) -> bool {
         self.before.has(memory) || self.added.has(memory)
+    }
+
+    /// The block for a model that has no `aelf` to run.
+    pub(crate) fn finish_for_application(self) -> Option<String> {
+        Self { over_budget: 0, ..self }.finish().0
     }
 
     /// The block, if it holds anything, and what to note as seen once it is delivered.

@@ -22,6 +22,8 @@ const FOLLOWER_ODDS: f32 = -1.0;
 const FOLLOWER_GAP: f32 = 4.0;
 /// From here on a long memory is quoted at length, and not just pointed to.
 const SURE_ODDS: f32 = 4.5;
+/// How much more than a memory a skill has to match before aelf points to it.
+const SKILL_ODDS: f32 = 2.0;
 /// A standing rule on the prompt's topic needs only this much likeness in meaning.
 const RULE_COSINE: f32 = 0.1;
 
@@ -37,6 +39,8 @@ pub enum Fate {
     Disputed,
     ContradictedByPrompt,
     ErrorWithoutFix,
+    /// A bare name, a closed gap or the like.
+    NothingToTell,
     OverBudget,
     /// A search result, which no gate judges.
     Listed,
@@ -74,6 +78,9 @@ pub fn objection(memory: &Memory) -> Option<Fate> {
     if memory.confidence.is_disputed() && !memory.locked {
         return Some(Fate::Disputed);
     }
+    if memory.gap().is_some_and(|gap| gap.resolved) {
+        return Some(Fate::NothingToTell);
+    }
     let is_noise = memory.kind == Kind::Error
         && memory.source == Source::Tool
         && (!memory.keeps_recurring()
@@ -97,7 +104,14 @@ pub fn judge(
         let lead = (hit.signals.similarity() - background).max(0.0);
         let is_finding = hit.memory.kind == Kind::Finding;
         let odds = odds(&hit.signals, lead)
-            + if is_finding { allowance(&hit.signals, query) } else { 0.0 };
+            + match hit.memory.kind {
+                Kind::Finding => allowance(&hit.signals, query),
+                // Skills are few, and should not get in for that alone.
+                Kind::Skill => 0.95 * hit.signals.crowd - SKILL_ODDS,
+                _ => 0.0,
+            };
+        let is_bare_name = hit.trail.is_none()
+            && hit.memory.entity().is_some_and(|entity| entity.summary.is_empty());
         let room = if is_finding { MAX_FINDINGS } else { MAX_MATCHES };
         let is_near_best =
             admitted.first().is_none_or(|best| best.score - hit.score <= FOLLOWER_GAP);
@@ -106,6 +120,11 @@ pub fn judge(
             hit.signals.rule > 0.0 && hit.signals.semantic >= RULE_COSINE && rules < MAX_RULES;
         let fate = if let Some(objection) = objection(&hit.memory).or_else(|| object(&hit.memory)) {
             objection
+        } else if is_bare_name {
+            Fate::NothingToTell
+        } else if hit.trail.is_some() && odds >= 0.0 {
+            // These are few, and take no room from what matches.
+            Fate::Injected
         } else if !passes && !governs {
             Fate::BelowGate
         } else if admitted.iter().any(|other| says_the_same(&other.memory.text, &hit.memory.text)) {

@@ -7,8 +7,9 @@ use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use crate::embed::{Signs, Vector};
-use crate::record::{Id, Source, Status};
+use crate::record::{Id, Kind, Source, Status};
 use crate::store::Shelved;
+use crate::text::names::{Name, Names};
 use crate::text::terms::{Bag, Term, term_of};
 use crate::text::topics::Topics;
 
@@ -21,6 +22,7 @@ pub type Slot = u32;
 pub struct Entry {
     pub id: Id,
     pub bag: Bag,
+    pub kind: Kind,
     pub source: Source,
     pub at: Timestamp,
     /// What a standing rule is about; empty for other memories.
@@ -29,6 +31,8 @@ pub struct Entry {
     /// Its conversation, and its place there.
     turn: Option<(Term, i64)>,
     passages: Range<u32>,
+    /// What other texts call it, if it is an entity or a piece of code.
+    names: Box<[Name]>,
 }
 
 /// A row made ready to insert, so that the index is locked only briefly.
@@ -39,12 +43,14 @@ pub struct Prepared {
 
 impl From<Shelved> for Prepared {
     fn from(Shelved { seq, memory, vectors, .. }: Shelved) -> Self {
-        let live = (memory.status == Status::Live).then(|| {
-            let bag = Bag::of(&memory.text);
+        let live = (memory.status == Status::Live && !memory.kind.is_bookkeeping()).then(|| {
+            let bag = Bag::of(&memory.searchable());
             let entry = Entry {
                 id: memory.id,
                 governs: if memory.is_rule() { Topics::of(bag.terms()) } else { Topics::default() },
                 bag,
+                kind: memory.kind,
+                names: memory.names().into(),
                 source: memory.source,
                 at: memory.at,
                 asks: memory.text.contains(['?', '？']),
@@ -70,6 +76,7 @@ pub struct Index {
     turns: BTreeMap<(Term, i64), Slot>,
     rules: HashSet<Slot>,
     per_source: HashMap<Source, u32>,
+    pub names: Names<Slot>,
 }
 
 impl Index {
@@ -120,6 +127,7 @@ impl Index {
     fn list(&mut self, slot: Slot) {
         let entry = &self.entries[slot as usize];
         self.slots.insert(entry.id, slot);
+        entry.names.iter().for_each(|name| self.names.insert(name, slot));
         self.turns.extend(entry.turn.map(|turn| (turn, slot)));
         self.rules.extend((entry.governs != Topics::default()).then_some(slot));
         *self.per_source.entry(entry.source).or_default() += 1;
@@ -128,6 +136,7 @@ impl Index {
     fn unlist(&mut self, slot: Slot) {
         let entry = &self.entries[slot as usize];
         self.slots.remove(&entry.id);
+        entry.names.iter().for_each(|name| self.names.remove(name, slot));
         entry.turn.and_then(|turn| self.turns.remove(&turn));
         self.rules.remove(&slot);
         *self.per_source.entry(entry.source).or_default() -= 1;
@@ -224,7 +233,10 @@ impl Index {
             .flat_map(|holders| holders.iter().rev().take(NEAREST_HOLDERS));
         let mut others: Vec<Slot> = latest.map(|&(other, _)| other).collect();
         others.extend(
-            meaning.filter(|_| thorough).into_iter().flat_map(|vector| self.by_meaning(vector, 4)),
+            meaning
+                .filter(|_| thorough)
+                .into_iter()
+                .flat_map(|vector| self.by_meaning(vector, &[], 4)),
         );
         others.sort_unstable();
         others.dedup();
@@ -245,21 +257,39 @@ impl Index {
             .collect()
     }
 
-    /// The keyword lane: the memories that best match weighted terms, best first.
-    pub fn by_keyword(&self, terms: impl Iterator<Item = (Term, f32)>, count: usize) -> Vec<Slot> {
+    /// The keyword lane: the memories that best match weighted terms, best first. Here and
+    /// below, no `kinds` means any.
+    pub fn by_keyword(
+        &self,
+        terms: impl Iterator<Item = (Term, f32)>,
+        kinds: &[Kind],
+        count: usize,
+    ) -> Vec<Slot> {
         let mut scores = vec![0.0_f32; self.entries.len()];
         for (term, weight) in terms {
             for &(slot, share) in self.postings.get(&term).into_iter().flatten() {
                 scores[slot as usize] += weight * share;
             }
         }
-        best((0..).zip(scores), count)
+        let is_wanted = |&(slot, score): &(Slot, f32)| {
+            kinds.is_empty() || score > 0.0 && kinds.contains(&self.entry(slot).kind)
+        };
+        best((0..).zip(scores).filter(is_wanted), count)
     }
 
     /// The vector lane: the memories with the nearest passages, best first.
-    pub fn by_meaning(&self, query: &Vector, count: usize) -> Vec<Slot> {
-        let shortlist = query.signs().nearest(&self.signs, SHORTLIST.max(count * 8)).into_iter();
-        let live = shortlist.filter(|&at| !self.entry(self.owners[at]).passages.is_empty());
+    pub fn by_meaning(&self, query: &Vector, kinds: &[Kind], count: usize) -> Vec<Slot> {
+        let depth = SHORTLIST.max(count * 8);
+        let shortlist = if kinds.is_empty() {
+            query.signs().nearest(&self.signs, depth)
+        } else {
+            let is_wanted = |&at: &usize| kinds.contains(&self.entry(self.owners[at]).kind);
+            let wanted: Vec<usize> = (0..self.owners.len()).filter(is_wanted).collect();
+            let signs: Vec<Signs> = wanted.iter().map(|&at| self.signs[at]).collect();
+            query.signs().nearest(&signs, depth).into_iter().map(|at| wanted[at]).collect()
+        };
+        let live =
+            shortlist.into_iter().filter(|&at| !self.entry(self.owners[at]).passages.is_empty());
         let mut nearest: HashMap<Slot, f32> = HashMap::default();
         for at in live {
             // Shifted, because `best` takes only what is above zero.

@@ -150,7 +150,7 @@ impl Reader<'_> {
             silent_prompts: prompts.iter().filter(|log| log.tokens == 0).count(),
             tokens_injected: prompts.iter().map(|log| log.tokens).sum(),
             median_milliseconds: times.get(times.len() / 2).copied().unwrap_or(0.0),
-            searches: logs.len() - prompts.len(),
+            searches: logs.iter().filter(|log| log.via == Via::Search).count(),
             with_feedback: rated().count(),
             first_by: BTreeMap::from([
                 ("fused", firsts(|result| result.score)),

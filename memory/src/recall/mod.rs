@@ -13,8 +13,10 @@ mod rank;
 mod scorer;
 mod shelves;
 mod signals;
+mod trends;
 mod tuning;
 
+pub(crate) use block::quoted;
 pub use block::{Block, Seen, strip_blocks, tokens_in};
 pub use gate::Fate;
 pub use log::{Logged, Quality, RecallLog, Via};
@@ -22,4 +24,5 @@ pub use prompt::Prompt;
 pub use rank::{Hit, Lanes, Ranking, Search};
 pub(crate) use shelves::Shelves;
 pub use signals::{Signals, Weights};
+pub use trends::Day;
 pub use tuning::Tuning;

@@ -92,7 +92,11 @@ impl Engine {
                     let excerpt =
                         hit.memory.pointer().unwrap_or_else(|| ranking.excerpt(hit, bytes));
                     fate = self.read(|store| {
-                        block.add_with_rivals(store, prompt.reach, &hit.memory, &excerpt)
+                        let trail = hit
+                            .trail
+                            .as_ref()
+                            .map_or(Ok(String::new()), |trail| trail.note(store))?;
+                        block.add_with_rivals(store, prompt.reach, &hit.memory, &excerpt, &trail)
                     })?;
                     is_first = false;
                 }

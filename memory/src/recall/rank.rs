@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use foldhash::HashMap;
 
-use super::graph::spread;
+use super::graph::{self, Trail};
 use super::index::Index;
 use super::query::Query;
 use super::scorer::{Candidate, Scorer};
@@ -15,7 +15,7 @@ use super::shelves::Shelf;
 use super::signals::{Signals, Weights};
 use crate::Engine;
 use crate::embed::{ModelState, Urgency, Vector};
-use crate::record::{Id, Memory, Scope, Source};
+use crate::record::{Id, Kind, Memory, Scope, Source};
 use crate::text::terms::{Bag, Term};
 
 /// Each lane offers this many candidates more than were asked for.
@@ -42,6 +42,8 @@ pub struct Search<'a> {
     pub reach: &'a [Scope],
     pub lanes: Lanes,
     pub limit: usize,
+    /// Empty for any.
+    pub kinds: &'a [Kind],
     /// The names of the files being worked on.
     pub files: &'a [String],
     /// How long to wait for the model and the indexes to load before making do.
@@ -50,7 +52,15 @@ pub struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub fn new(text: &'a str, reach: &'a [Scope], limit: usize) -> Self {
-        Self { text, reach, lanes: Lanes::ALL, limit, files: &[], patience: crate::PATIENT }
+        Self {
+            text,
+            reach,
+            lanes: Lanes::ALL,
+            limit,
+            kinds: &[],
+            files: &[],
+            patience: crate::PATIENT,
+        }
     }
 }
 
@@ -60,6 +70,7 @@ pub struct Hit {
     pub signals: Signals,
     /// Which of its passages is nearest in meaning.
     pub(super) passage: usize,
+    pub(super) trail: Option<Trail>,
 }
 
 pub struct Ranking {
@@ -90,23 +101,16 @@ impl Engine {
         sort(&mut candidates, &weights);
         let mut hits = self.read(|store| {
             if search.lanes.graph {
-                let seeds = candidates.iter().map(|candidate| (candidate.id, &candidate.signals));
-                let reached = spread(store, seeds, |id| scorer.place(id).is_some())?;
-                for (id, links) in reached {
-                    if !candidates.iter().any(|candidate| candidate.id == id) {
-                        candidates.extend(scorer.place(id).map(|at| scorer.score(at)));
-                    }
-                    let linked = candidates.iter_mut().filter(|candidate| candidate.id == id);
-                    linked.for_each(|one| {
-                        one.signals.links = (links - one.signals.similarity()).max(0.0)
-                    });
-                }
+                graph::lift(store, &scorer, &mut candidates)?;
                 sort(&mut candidates, &weights);
             }
+            let is_wanted = |memory: &Memory| {
+                memory.is_live(now)
+                    && (search.kinds.is_empty() || search.kinds.contains(&memory.kind))
+            };
             let mut hits = Vec::new();
             for candidate in candidates {
-                if let Some(memory) = store.get(candidate.id)?.filter(|memory| memory.is_live(now))
-                {
+                if let Some(memory) = store.get(candidate.id)?.filter(is_wanted) {
                     hits.push(scorer.finish(candidate, memory, &weights, now));
                 }
                 if hits.len() >= search.limit + RESERVE {
@@ -156,6 +160,32 @@ impl Engine {
             );
         }
         Ok(found.into_iter().collect())
+    }
+
+    /// The entities and pieces of code in `reach` that each of `texts` calls by name. The texts
+    /// are not asked for if nothing there has a name.
+    pub(crate) fn named_in<T>(
+        &self,
+        reach: &[Scope],
+        texts: impl Iterator<Item = Result<(T, String)>>,
+    ) -> Result<Vec<(T, Vec<Id>)>> {
+        let mut shelves =
+            self.shelves_for(reach, Instant::now() + crate::PATIENT, &Query::of("", self.now()))?;
+        shelves.retain(|shelf| !shelf.index.read().names.is_empty());
+        let named = |(owner, text): (T, String)| {
+            let mut found = Vec::new();
+            for index in shelves.iter().map(|shelf| shelf.index.read()) {
+                found.extend(
+                    index.names.found_in(&text).into_iter().map(|slot| index.entry(slot).id),
+                );
+            }
+            (owner, found)
+        };
+        if shelves.is_empty() {
+            Ok(Vec::new())
+        } else {
+            texts.map(|text| text.map(named)).collect()
+        }
     }
 
     /// The few memories of its own scope that are most like this one, with how alike they are.

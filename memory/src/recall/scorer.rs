@@ -3,12 +3,13 @@
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
+use super::graph::Trail;
 use super::index::{Entry, Index, Slot};
 use super::query::Query;
 use super::rank::{Hit, Lanes, Search};
 use super::signals::{Signals, Weights};
 use crate::embed::Vector;
-use crate::record::{DEFAULT_PRIORITY, Id, Memory};
+use crate::record::{DEFAULT_PRIORITY, Id, Kind, Memory};
 use crate::text::passages::sentences;
 use crate::text::terms::{Bag, Term, is_minor};
 use crate::time::days_since;
@@ -26,6 +27,8 @@ pub type Place = (usize, Slot);
 pub struct Candidate {
     pub id: Id,
     pub signals: Signals,
+    /// Set if an entity that the query names leads to it.
+    pub trail: Option<Trail>,
     passage: usize,
 }
 
@@ -42,6 +45,7 @@ pub struct Scorer<'a> {
     query: &'a Query,
     vector: Option<&'a Vector>,
     lanes: Lanes,
+    kinds: &'a [Kind],
     files: Vec<Bag>,
     /// Sorted by term.
     terms: Vec<QueryTerm>,
@@ -55,7 +59,7 @@ impl<'a> Scorer<'a> {
         indexes: &'a [&'a Index],
         query: &'a Query,
         vector: Option<&'a Vector>,
-        search: Search,
+        search: Search<'a>,
     ) -> Self {
         let population =
             indexes.iter().map(|index| index.live()).sum::<usize>() as f32 + UNSEEN_MEMORIES;
@@ -71,6 +75,7 @@ impl<'a> Scorer<'a> {
             query,
             vector,
             lanes,
+            kinds: search.kinds,
             files,
             terms: vec![],
             population,
@@ -103,9 +108,24 @@ impl<'a> Scorer<'a> {
         self.indexes.iter().enumerate().find_map(|(at, index)| Some((at, index.slot(id)?)))
     }
 
+    pub fn kind_of(&self, id: Id) -> Option<Kind> {
+        self.place(id).map(|(at, slot)| self.indexes[at].entry(slot).kind)
+    }
+
+    /// The entities that the query calls by name.
+    pub fn named_entities(&self) -> Vec<Id> {
+        let named = self.indexes.iter().flat_map(|index| {
+            index.names.found_in(&self.query.text).into_iter().map(|slot| index.entry(slot))
+        });
+        named.filter(|entry| entry.kind == Kind::Entity).map(|entry| entry.id).collect()
+    }
+
     pub fn by_keyword(&self, index: &Index, count: usize) -> Vec<Slot> {
-        index
-            .by_keyword(self.terms.iter().map(|term| (term.term, term.weight * term.rarity)), count)
+        index.by_keyword(
+            self.terms.iter().map(|term| (term.term, term.weight * term.rarity)),
+            self.kinds,
+            count,
+        )
     }
 
     pub fn shortlist(&self, depth: usize) -> HashSet<Place> {
@@ -118,8 +138,11 @@ impl<'a> Scorer<'a> {
                 let neighbours: Vec<Slot> = slots.iter().take(15).flat_map(next).collect();
                 slots.extend(neighbours.into_iter().chain(index.rules_about(self.query.topics)));
             }
-            slots
-                .extend(self.vector.into_iter().flat_map(|vector| index.by_meaning(vector, depth)));
+            slots.extend(
+                self.vector
+                    .into_iter()
+                    .flat_map(|vector| index.by_meaning(vector, self.kinds, depth)),
+            );
             places.extend(slots.into_iter().map(|slot| (at, slot)));
         }
         places
@@ -172,7 +195,12 @@ impl<'a> Scorer<'a> {
         let same_source =
             self.indexes.iter().map(|index| index.count_from(entry.source)).sum::<u32>();
         signals.crowd = (1.0 + same_source as f32 / UNSEEN_MEMORIES).ln();
-        Candidate { id: entry.id, signals, passage: nearest.map_or(0, |(passage, _)| passage) }
+        Candidate {
+            id: entry.id,
+            signals,
+            trail: None,
+            passage: nearest.map_or(0, |(passage, _)| passage),
+        }
     }
 
     /// Adds what only the record tells.
@@ -183,7 +211,7 @@ impl<'a> Scorer<'a> {
         weights: &Weights,
         now: Timestamp,
     ) -> Hit {
-        let Candidate { mut signals, passage, .. } = candidate;
+        let Candidate { mut signals, passage, trail, .. } = candidate;
         // A long text that holds most of the query may hold it in one sentence, which the rest drowns.
         let is_question = (2..=12).contains(&self.terms.len());
         if is_question && signals.coverage >= SENTENCE_COVERAGE && memory.text.len() > LONG_BYTES {
@@ -202,7 +230,7 @@ impl<'a> Scorer<'a> {
             0.5_f64.powf(days_since(memory.confirmed_at, now) / RECENCY_HALF_LIFE_DAYS) as f32;
         signals.stale = memory.is_stale(now).into();
         signals.priority = f32::from(memory.priority_at(now)) / f32::from(DEFAULT_PRIORITY) - 1.0;
-        Hit { score: weights.score(&signals), memory, signals, passage }
+        Hit { score: weights.score(&signals), memory, signals, passage, trail }
     }
 
     fn add_keyword_signals(&self, bag: &Bag, signals: &mut Signals) {

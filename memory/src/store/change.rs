@@ -24,6 +24,8 @@ pub struct Change<'a> {
     pub cause: String,
     rev: Option<i64>,
     pub(super) touched: Touched,
+    /// The live memories whose text is new, and whose links have yet to follow it.
+    pub(crate) worded: foldhash::HashMap<Scope, Vec<(Id, Kind)>>,
 }
 
 impl<'a> Deref for Change<'a> {
@@ -37,7 +39,15 @@ impl<'a> Deref for Change<'a> {
 impl<'a> Change<'a> {
     pub(super) fn new(db: &'a Connection, cause: &str, now: Timestamp) -> Self {
         let (id, cause) = (new_id(now), cause.to_owned());
-        Self { reader: Reader { db }, id, now, cause, rev: None, touched: Touched::default() }
+        Self {
+            reader: Reader { db },
+            id,
+            now,
+            cause,
+            rev: None,
+            touched: Touched::default(),
+            worded: Default::default(),
+        }
     }
 
     pub(super) fn finish(self) -> Result<Touched> {
@@ -48,7 +58,7 @@ impl<'a> Change<'a> {
     }
 
     /// The scopes whose memories it has written so far.
-    pub fn scopes(&self) -> Vec<Scope> {
+    pub fn scopes_written(&self) -> Vec<Scope> {
         self.touched.written.clone()
     }
 
@@ -92,14 +102,15 @@ impl<'a> Change<'a> {
         memory.validate()?;
         let text = redact(&memory.text);
         let (hash, live) = (repeat_hash(&text), memory.status == Status::Live);
-        let backlog = (live && !self.has_vectors(hash)?).then(|| urgency(memory));
+        let backlog = (live && !memory.kind.is_bookkeeping() && !self.has_vectors(hash)?)
+            .then(|| urgency(memory));
         let rev = self.next_rev(&memory.scope)?;
         let id = memory.id.to_string();
         let seq = self.number("SELECT seq FROM memory WHERE id = ?", [&id])?;
         // Not REPLACE, which would also remove another memory that holds the same key.
         self.execute("DELETE FROM memory WHERE seq = ?", [seq])?;
         self.execute(
-            "INSERT INTO memory VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO memory VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
             params![
                 seq,
                 id,
@@ -122,12 +133,14 @@ impl<'a> Change<'a> {
         )?;
         let seq = self.db.last_insert_rowid();
         let indexed = before.filter(|before| before.status == Status::Live);
-        if indexed.map(|before| before.text.as_str()) != live.then_some(&text) {
+        let searchable = memory.searchable();
+        if indexed.map(Memory::searchable).as_ref() != live.then_some(&searchable) {
             if indexed.is_some() {
                 self.execute("DELETE FROM memory_terms WHERE rowid = ?", [seq])?;
             }
             if live {
-                let words = terms::words(&text).join(" ");
+                self.worded.entry(memory.scope.clone()).or_default().push((memory.id, memory.kind));
+                let words = terms::words(&redact(&searchable)).join(" ");
                 self.execute(
                     "INSERT INTO memory_terms (rowid, terms) VALUES (?, ?)",
                     params![seq, words],
@@ -137,6 +150,7 @@ impl<'a> Change<'a> {
         if let Some(before) = before {
             if before.text != memory.text {
                 self.drop_vectors_of(&before.text)?;
+                self.execute("DELETE FROM edge WHERE src = ? AND relation = 'mentions'", [&id])?;
             }
             if before.scope != memory.scope {
                 note(&mut self.touched.shrunk, &before.scope);
@@ -149,6 +163,7 @@ impl<'a> Change<'a> {
     }
 
     pub fn link(&mut self, edge: Edge) -> Result<()> {
+        let edge = Edge { at: edge.at.or(Some(self.now)), ..edge };
         if self.put_edge(&edge)? {
             let event = self.event(edge.from, Action::Linked);
             self.append(&Event { after: Some(State::Edge(edge)), ..event })?;
@@ -158,21 +173,27 @@ impl<'a> Change<'a> {
 
     /// Writes an edge without an event, and tells whether it is new.
     pub(crate) fn put_edge(&mut self, edge: &Edge) -> Result<bool> {
-        let Edge { from, relation, to, weight } = edge;
-        let values = params![from.to_string(), relation.name(), to.to_string(), weight];
-        Ok(self.execute("INSERT OR IGNORE INTO edge VALUES (?, ?, ?, ?)", values)? > 0)
+        let Edge { from, relation, to, weight, at, note } = edge;
+        let (at, note) = (at.map(Timestamp::as_millisecond), note.as_deref().map(redact));
+        let values = params![from.to_string(), relation.name(), to.to_string(), weight, at, note];
+        Ok(self.execute("INSERT OR IGNORE INTO edge VALUES (?, ?, ?, ?, ?, ?)", values)? > 0)
+    }
+
+    /// Removes an edge without an event, and tells whether it was there.
+    pub(crate) fn drop_edge(&mut self, edge: &Edge) -> Result<bool> {
+        let ends = [&edge.from.to_string(), edge.relation.name(), &edge.to.to_string()];
+        Ok(self.execute("DELETE FROM edge WHERE src = ? AND relation = ? AND dst = ?", ends)? > 0)
     }
 
     pub fn unlink(&mut self, edge: Edge) -> Result<()> {
-        let ends = [&edge.from.to_string(), edge.relation.name(), &edge.to.to_string()];
-        if self.execute("DELETE FROM edge WHERE src = ? AND relation = ? AND dst = ?", ends)? > 0 {
+        if self.drop_edge(&edge)? {
             let event = self.event(edge.from, Action::Unlinked);
             self.append(&Event { before: Some(State::Edge(edge)), ..event })?;
         }
         Ok(())
     }
 
-    fn event(&self, memory: Id, action: Action) -> Event {
+    pub(crate) fn event(&self, memory: Id, action: Action) -> Event {
         Event {
             id: new_id(self.now),
             change: self.id,
@@ -180,6 +201,7 @@ impl<'a> Change<'a> {
             memory,
             action,
             cause: self.cause.clone(),
+            by: None,
             valence: None,
             before: None,
             after: None,
@@ -187,15 +209,27 @@ impl<'a> Change<'a> {
     }
 
     pub(crate) fn append(&self, event: &Event) -> Result<()> {
+        // With no state, it is of no use to another machine.
+        self.insert_event(event, event.before.is_none() && event.after.is_none())
+    }
+
+    /// Appends an event that has come from the shared record.
+    pub(crate) fn append_sent(&self, event: &Event) -> Result<()> {
+        self.insert_event(event, true)
+    }
+
+    fn insert_event(&self, event: &Event, sent: bool) -> Result<()> {
         self.execute(
-            "INSERT INTO event (id, change, at, memory, scope, kept, body)
-             SELECT ?1, ?2, ?3, id, scope, source = 'user', ?5 FROM memory WHERE id = ?4",
+            "INSERT INTO event (id, change, at, memory, scope, kept, body, sent)
+             SELECT ?1, ?2, ?3, id, scope, source IN ('user', 'teammate') OR kind = 'fact', ?5, ?6
+             FROM memory WHERE id = ?4",
             params![
                 event.id.to_string(),
                 event.change.to_string(),
                 event.at.as_millisecond(),
                 event.memory.to_string(),
                 encode(event)?,
+                sent,
             ],
         )?;
         Ok(())
@@ -260,10 +294,11 @@ impl<'a> Change<'a> {
 
     /// Drops every vector and puts every live memory in the backlog.
     pub(crate) fn drop_vectors(&self) -> Result<()> {
-        Ok(self.db.execute_batch(
-            "DELETE FROM vector;
-             UPDATE memory SET backlog = (source = 'user') + 2 WHERE status = 'live'",
-        )?)
+        let unembedded: Vec<_> = Kind::ALL.iter().filter(|kind| kind.is_bookkeeping()).collect();
+        self.execute("DELETE FROM vector", [])?;
+        let sql = "UPDATE memory SET backlog = (source = 'user') + 2
+                   WHERE status = 'live' AND kind NOT IN (SELECT value FROM json_each(?))";
+        self.execute(sql, [serde_json::to_string(&unembedded)?]).map(drop)
     }
 
     fn next_rev(&mut self, scope: &Scope) -> Result<i64> {

@@ -47,6 +47,9 @@ pub struct Event {
     pub memory: Id,
     pub action: Action,
     pub cause: String,
+    /// The teammate who did it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
     /// The feedback given. Increments from two machines add up, where totals would not.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub valence: Option<f64>,

@@ -3,8 +3,10 @@
 
 mod change;
 mod copies;
+mod edges;
 mod erase;
 mod event;
+mod outbox;
 mod reader;
 mod undo;
 
@@ -24,7 +26,7 @@ use rusqlite::Connection;
 use crate::record::Scope;
 
 /// Step `n` takes a store from format `n` to `n + 1`. Released steps never change.
-const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("schema.sql"), include_str!("schema-2.sql")];
 const IDLE_READERS: usize = 3;
 
 pub struct Store {
@@ -101,7 +103,7 @@ fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
 fn connect(path: &Path) -> Result<Connection> {
     let connection = Connection::open(path)?;
     connection.busy_timeout(Duration::from_secs(10))?;
-    connection.set_prepared_statement_cache_capacity(64);
+    connection.set_prepared_statement_cache_capacity(128);
     // In WAL mode, NORMAL survives any crash of the process; a power cut may cost the last
     // writes but not the file. Temporary data stays in memory, not in a shared folder.
     connection.execute_batch(

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Event;
-use crate::record::{Edge, Id, Kind, Memory, Relation, SHORT_ID_CHARS, Scope, Source, Status};
+use crate::record::{Id, Kind, Memory, SHORT_ID_CHARS, Scope, Source, Status};
 use crate::text::{Hash, repeat_hash, terms};
 
 pub struct Reader<'a> {
@@ -27,6 +27,8 @@ pub struct Filter {
     pub locked: bool,
     /// Only those that feedback has been for.
     pub useful: bool,
+    /// Only those above the ordinary priority.
+    pub weighty: bool,
     /// Only those that are stale by then.
     pub stale_at: Option<Timestamp>,
     /// Only those past their expiry by then.
@@ -107,6 +109,13 @@ impl Reader<'_> {
         Ok(self.documents("SELECT body FROM memory WHERE id = ?", [id.to_string()])?.pop())
     }
 
+    /// The memory, if it is in `reach` and was not forgotten.
+    pub fn visible(&self, reach: &[Scope], id: Id) -> Result<Option<Memory>> {
+        Ok(self
+            .get(id)?
+            .filter(|memory| memory.status != Status::Deleted && reach.contains(&memory.scope)))
+    }
+
     /// The memory with this id, whole or short, among those in `reach`.
     pub fn find(&self, reach: &[Scope], id: &str) -> Result<Memory> {
         let sql = "SELECT body FROM memory WHERE substr(id, -7) = substr(?1, -7)
@@ -128,6 +137,34 @@ impl Reader<'_> {
         Ok(self.documents(sql, [&scope.key(), key])?.pop())
     }
 
+    /// The live memory with this key in the narrowest scope of `reach` that has one.
+    pub fn keyed(&self, reach: &[Scope], key: &str) -> Result<Option<Memory>> {
+        for scope in reach {
+            if let Some(memory) = self.by_key(scope, key)?.filter(|one| one.status == Status::Live)
+            {
+                return Ok(Some(memory));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The live memories in `reach` whose key starts with `prefix`.
+    pub(crate) fn keyed_under(&self, reach: &[Scope], prefix: &str) -> Result<Vec<Memory>> {
+        let mut found = Vec::new();
+        for scope in reach {
+            found.extend(self.with_key_prefix(scope, prefix)?);
+        }
+        found.retain(|memory| memory.status == Status::Live);
+        Ok(found)
+    }
+
+    /// The newest live memories, of any scope, that hold all the words of `text`.
+    pub(crate) fn holding_words(&self, text: &str, limit: u32) -> Result<Vec<Memory>> {
+        let sql = "SELECT body FROM memory_terms(?) AS found CROSS JOIN memory ON seq = found.rowid
+                   WHERE source != 'repository' ORDER BY found.rowid DESC LIMIT ?";
+        self.documents(sql, params![match_query(&terms::words(text), " AND "), limit])
+    }
+
     /// The memories, of any status, whose key starts with `prefix`.
     pub(crate) fn with_key_prefix(&self, scope: &Scope, prefix: &str) -> Result<Vec<Memory>> {
         let sql =
@@ -136,7 +173,7 @@ impl Reader<'_> {
     }
 
     /// Every scope that has a memory.
-    pub fn scopes(&self) -> Result<Vec<Scope>> {
+    pub fn scopes_in_use(&self) -> Result<Vec<Scope>> {
         // Hops from one scope to the next in the index, and so does not read all of it.
         let sql = "WITH RECURSIVE found (scope) AS (SELECT min(scope) FROM memory UNION ALL
                        SELECT (SELECT min(scope) FROM memory WHERE scope > found.scope) FROM found WHERE scope NOT NULL)
@@ -204,7 +241,7 @@ impl Reader<'_> {
 
     pub fn tallies(&self, reach: &[Scope]) -> Result<Vec<Tally>> {
         let mut statement = self.db.prepare_cached(
-            "SELECT status, kind, source, count(*) FROM memory WHERE scope = ? GROUP BY 1, 2, 3",
+            "SELECT status, kind, source, count(*) FROM memory INDEXED BY memory_source WHERE scope = ? GROUP BY 1, 2, 3",
         )?;
         let mut counts: BTreeMap<(Status, Kind, Source), u32> = BTreeMap::new();
         for scope in reach {
@@ -217,60 +254,6 @@ impl Reader<'_> {
         }
         let tally = |((status, kind, source), count)| Tally { kind, source, status, count };
         Ok(counts.into_iter().map(tally).collect())
-    }
-
-    /// Edges from and to a memory: at most `limit` each way.
-    pub fn edges(&self, id: Id, limit: u32) -> Result<Vec<Edge>> {
-        self.edges_where(
-            "SELECT * FROM (SELECT * FROM edge WHERE src = ?1 LIMIT ?2) UNION ALL
-             SELECT * FROM (SELECT * FROM edge WHERE dst = ?1 LIMIT ?2)",
-            params![id.to_string(), limit],
-        )
-    }
-
-    pub fn all_edges(&self) -> Result<Vec<Edge>> {
-        self.edges_where("SELECT * FROM edge", [])
-    }
-
-    /// The latest pairs of live memories in `reach` that may conflict or be duplicates, each
-    /// with the later first.
-    pub fn doubts(&self, reach: &[Scope], limit: usize) -> Result<Vec<(Relation, Memory, Memory)>> {
-        let sql = "SELECT json_array(relation, json(a.body), json(b.body)) FROM edge INDEXED BY edge_doubt
-                   JOIN memory AS a ON a.id = src JOIN memory AS b ON b.id = dst
-                   WHERE relation IN ('contradicts', 'resembles') AND a.status = 'live' AND b.status = 'live'
-                   AND a.scope IN (SELECT value FROM json_each(?1)) AND b.scope IN (SELECT value FROM json_each(?1))
-                   AND relation = ?2 ORDER BY src DESC LIMIT ?3";
-        let scopes = serde_json::to_string(&reach.iter().map(Scope::key).collect::<Vec<_>>())?;
-        let mut found = Vec::new();
-        for relation in [Relation::Contradicts, Relation::Resembles] {
-            let room = i64::try_from(limit - found.len()).unwrap_or(-1);
-            found.extend(self.documents(sql, params![scopes, relation.name(), room])?);
-        }
-        Ok(found)
-    }
-
-    pub(super) fn edges_where(&self, sql: &str, params: impl Params) -> Result<Vec<Edge>> {
-        let mut statement = self.db.prepare_cached(sql)?;
-        let edges = statement.query_and_then(params, |row| {
-            let text = |column| anyhow::Ok(row.get_ref(column)?.as_str()?);
-            let (from, relation, to) = (text(0)?.parse()?, text(1)?.parse()?, text(2)?.parse()?);
-            Ok(Edge { from, relation, to, weight: row.get(3)? })
-        })?;
-        edges.collect()
-    }
-
-    /// The live memories that stand in `relation` to this one, whichever way the edge runs.
-    pub fn related(&self, id: Id, relation: Relation) -> Result<Vec<Memory>> {
-        self.documents(
-            "SELECT body FROM memory WHERE status = 'live' AND id IN (
-                 SELECT dst FROM edge WHERE src = ?1 AND relation = ?2 UNION ALL
-                 SELECT src FROM edge WHERE dst = ?1 AND relation = ?2)",
-            [&id.to_string(), relation.name()],
-        )
-    }
-
-    pub fn edge_count(&self) -> Result<i64> {
-        Ok(self.number("SELECT count(*) FROM edge", [])?.unwrap_or(0))
     }
 
     pub fn event_count(&self) -> Result<i64> {
@@ -287,6 +270,11 @@ impl Reader<'_> {
         let sql = "SELECT body FROM event WHERE substr(change, -7) = substr(?1, -7)
                    AND substr(change, -length(?1)) = ?1 ORDER BY seq";
         self.documents(sql, [id_suffix(id)?])
+    }
+
+    pub fn first_events_of_change(&self, id: Id, limit: u32) -> Result<Vec<Event>> {
+        let sql = "SELECT body FROM event WHERE substr(change, -7) = substr(?1, -7) AND change = ?1 ORDER BY seq LIMIT ?2";
+        self.documents(sql, params![id.to_string(), limit])
     }
 
     /// The latest events in `reach` that pass `keep`, newest first.
@@ -383,6 +371,11 @@ impl Reader<'_> {
         Ok(self.number("SELECT 1 FROM vector WHERE hash = ?", [hash])?.is_some())
     }
 
+    pub(crate) fn vectors_of(&self, text: &str) -> Result<Option<Vec<u8>>> {
+        let mut statement = self.db.prepare_cached("SELECT passages FROM vector WHERE hash = ?")?;
+        Ok(statement.query_row([repeat_hash(text)], |row| row.get(0)).optional()?)
+    }
+
     pub(crate) fn written_after(
         &self,
         scope: &Scope,
@@ -431,6 +424,8 @@ fn listing_query(scope: &Scope, kind: Option<Kind>, filter: &Filter) -> (String,
         _ if filter.locked => "memory_locked",
         _ if filter.useful => "memory_useful",
         _ if filter.expired_at.is_some() => "memory_expires",
+        _ if filter.weighty => "memory_weighty",
+        Some(_) if filter.source.is_some() => "memory_source",
         Some(_) => "memory_kind",
         None => "memory_at",
     };
@@ -451,7 +446,11 @@ fn listing_query(scope: &Scope, kind: Option<Kind>, filter: &Filter) -> (String,
             values.push(value);
         }
     }
-    let flags = [(filter.locked, " AND locked"), (filter.useful, " AND useful")];
+    let flags = [
+        (filter.locked, " AND locked"),
+        (filter.useful, " AND useful"),
+        (filter.weighty, " AND body ->> 'priority' > 5"),
+    ];
     sql.extend(flags.into_iter().filter(|(wanted, _)| *wanted).map(|(_, condition)| condition));
     (sql, values)
 }

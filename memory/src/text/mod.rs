@@ -1,6 +1,7 @@
 //! Reading text: terms, topics, sentences and passages, and showing it safely.
 
 pub mod claim;
+pub mod names;
 pub mod passages;
 pub mod terms;
 pub mod topics;
@@ -63,6 +64,14 @@ pub fn is_steering(c: char) -> bool {
 pub fn one_line(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || is_steering(c));
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
+/// A file's text. A byte order mark says which Unicode encoding it has; with none it is UTF-8.
+pub fn decode(bytes: &[u8]) -> anyhow::Result<std::borrow::Cow<'_, str>> {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    let line = || text.split('\u{fffd}').next().unwrap_or_default().split('\n').count();
+    anyhow::ensure!(!is_malformed, "line {}: this is not UTF-8; save the file as that", line());
+    Ok(text)
 }
 
 /// The last part of a path.

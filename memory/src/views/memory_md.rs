@@ -18,10 +18,10 @@ const SECTIONS: [(&str, &[Kind], usize); 9] = [
     ("Pending / TODO", &[Kind::Pending], 10),
     ("Key Decisions", &[Kind::Decision], 10),
     ("User Preferences", &[Kind::Preference, Kind::Requirement, Kind::Correction], 40),
-    ("Errors & Learnings", &[Kind::Fix, Kind::Learning, Kind::Error], 10),
+    ("Errors & Learnings", &[Kind::Fix, Kind::Lesson, Kind::Learning, Kind::Error], 10),
     ("Architecture", &[Kind::Architecture], 8),
     ("Workflow", &[Kind::Workflow], 6),
-    ("Facts", &[Kind::Factual, Kind::Contact], 10),
+    ("Facts", &[Kind::Factual, Kind::Fact, Kind::Belief, Kind::Contact], 10),
 ];
 
 impl Engine {
@@ -63,6 +63,6 @@ fn item(memory: &Memory, now: jiff::Timestamp) -> String {
         "- {checkbox}{} ({}, {}{due}{stale})\n",
         text.replace('<', "\\<"),
         memory.short_id(),
-        memory.source
+        memory.speaker()
     )
 }

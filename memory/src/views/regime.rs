@@ -11,7 +11,7 @@ use crate::record::Scope;
 use crate::store::Filter;
 
 const MIN_MEMORIES: usize = 100;
-const SAMPLE: usize = 2000;
+const SAMPLE: usize = 500;
 
 #[derive(Serialize)]
 pub struct Regime {

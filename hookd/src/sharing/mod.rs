@@ -1,0 +1,297 @@
+//! Keeps the shared scopes in step with PostgreSQL, on a thread of its own. No prompt waits for it.
+
+mod connection;
+mod record;
+
+use std::time::Duration;
+
+use aelf_memory::sharing::Side;
+use aelf_memory::{PATIENT, Scope};
+use anyhow::{Context, Result, anyhow, ensure};
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use record::{BATCH, Listed, Record};
+use serde::{Deserialize, Serialize};
+
+use crate::sidecar::Sidecar;
+use crate::worker::Worker;
+
+pub const SHARES: &str = "shares";
+const AUTHOR: &str = "author";
+const PAUSE: Duration = Duration::from_millis(300);
+/// A laptop is often offline for a moment, which is nothing to be told of.
+const TELL_AFTER_FAILURES: u32 = 60;
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Share {
+    /// `project:NAME`, `namespace:NAME` or `global:PERSON`.
+    pub name: String,
+    pub scope: Scope,
+}
+
+#[derive(Default)]
+pub struct Sharing {
+    pub worker: Worker,
+    /// With the settings that it was opened by. Held for a whole round.
+    record: Mutex<Option<((String, String), Record)>>,
+    /// How the last round went, and how many have failed in a row.
+    last: Mutex<(Option<Result<Timestamp, String>>, u32)>,
+}
+
+impl Sharing {
+    pub fn state(&self) -> Option<Result<Timestamp, String>> {
+        self.last.lock().0.clone()
+    }
+}
+
+impl Sidecar {
+    fn is_sharing(&self) -> bool {
+        !self.config.get().postgres_url.is_empty()
+    }
+
+    /// Starts the rounds unless they are going. They end at a failure, until this is called again.
+    pub fn keep_sharing(&self) {
+        if !self.is_sharing() {
+            *self.sharing.last.lock() = Default::default();
+        } else if self.sharing.worker.backlog().0 == 0 {
+            self.sharing.worker.ensure("sharing", |sidecar| {
+                while sidecar.is_sharing() && sidecar.share_now().is_ok() {
+                    std::thread::sleep(PAUSE);
+                }
+                drop(sidecar.sharing.record.lock().take());
+                Ok(())
+            });
+        }
+    }
+
+    pub fn shares(&self) -> Result<Vec<Share>> {
+        Ok(self.engine.read(|store| store.setting(SHARES))?.unwrap_or_default())
+    }
+
+    fn edit_shares(&self, edit: impl FnOnce(&mut Vec<Share>)) -> Result<()> {
+        let mut shares = self.shares()?;
+        edit(&mut shares);
+        self.projects.save(&self.engine)?;
+        self.engine.write("", |change| change.set(SHARES, &shares))
+    }
+
+    /// The configured name, or else the one that git had when it was first needed.
+    fn author(&self) -> Result<String> {
+        let configured =
+            Some(self.config.get().author.trim().to_owned()).filter(|name| !name.is_empty());
+        if let Some(name) = configured.or(self.engine.read(|store| store.setting(AUTHOR))?) {
+            return Ok(name);
+        }
+        let name = git2::Config::open_default()
+            .and_then(|git| git.get_string("user.name"))
+            .unwrap_or_default();
+        self.engine.write("", |change| change.set(AUTHOR, &name)).map(|()| name)
+    }
+
+    /// After a failure the connection is dropped, which rolls back whatever it had begun.
+    fn with_record<T>(&self, work: impl FnOnce(&Record) -> Result<T>) -> Result<T> {
+        ensure!(
+            self.is_sharing(),
+            "no database is set; put postgres_url in {}",
+            self.home.config().display()
+        );
+        let (mut held, settings) =
+            (self.sharing.record.lock(), (self.config.get().postgres_url.clone(), self.author()?));
+        let record = match held.take().filter(|(opened_by, _)| *opened_by == settings) {
+            Some((_, record)) => record,
+            None => Record::open(&settings.0, &settings.1)?,
+        };
+        work(&record).inspect(|_| *held = Some((settings, record)))
+    }
+
+    /// Takes in all that is new and sends all that is unsent, and gives my name there.
+    pub fn share_now(&self) -> Result<String> {
+        let done = self.with_record(|record| self.round(record).map(|()| record.me.clone()));
+        let mut last = self.sharing.last.lock();
+        match &done {
+            _ if !self.is_sharing() => {}
+            Ok(_) => *last = (Some(Ok(self.engine.now())), 0),
+            Err(cause) => {
+                let problem = aelf_memory::redact::redact(&format!("{cause:#}")).into_owned();
+                if last.1 == 0 {
+                    tracing::warn!("sharing has stopped: {problem}");
+                } else if last.1 == TELL_AFTER_FAILURES {
+                    self.alerts.raise(
+                        "sharing",
+                        format!("aelf is not sharing for now: {problem}. Nothing is lost."),
+                    );
+                }
+                *last = (Some(Err(problem)), last.1.saturating_add(1));
+            }
+        }
+        done
+    }
+
+    fn round(&self, record: &Record) -> Result<()> {
+        let mut listed = record.shares()?;
+        if self.agree_on_shares(record, &listed)? {
+            listed = record.shares()?;
+        }
+        // Vectors are only taken if they are of the model here, which is known once it has loaded.
+        self.engine.model_state(PATIENT);
+        for share in self.shares()? {
+            let there = listed
+                .iter()
+                .find(|one| one.name == share.name)
+                .context("a share was removed just now")?;
+            self.exchange(record, &share.scope, there)?;
+        }
+        Ok(())
+    }
+
+    /// What I share or stop sharing on one machine holds on all of mine. Tells whether the
+    /// database had to be told of any.
+    fn agree_on_shares(&self, record: &Record, listed: &[Listed]) -> Result<bool> {
+        let (known, mut told) = (self.shares()?, false);
+        for share in &known {
+            match listed.iter().find(|one| one.name == share.name).and_then(|one| one.is_mine) {
+                Some(true) => {}
+                Some(false) => self.edit_shares(|shares| shares.retain(|one| one != share))?,
+                None => told = self.join(record, share).map(|()| true)?,
+            }
+        }
+        for there in listed.iter().filter(|one| {
+            one.is_mine == Some(true) && known.iter().all(|share| share.name != one.name)
+        }) {
+            let scope = match (there.name.split_once(':'), there.project.clone()) {
+                (Some(("project", _)), Some(passport)) => {
+                    Scope::of_project(self.projects.admit(passport, self.engine.now()))
+                }
+                (Some(("namespace", name)), _) => {
+                    Scope { namespace: Some(name.to_owned()), ..Scope::default() }
+                }
+                (Some(("global", person)), _) if person == record.me => Scope::default(),
+                _ => continue,
+            };
+            if self.shares()?.iter().all(|share| share.scope != scope) {
+                self.edit_shares(|shares| shares.push(Share { name: there.name.clone(), scope }))?;
+            }
+        }
+        Ok(told)
+    }
+
+    fn join(&self, record: &Record, share: &Share) -> Result<()> {
+        let passport = share.scope.project.and_then(|id| Some(self.projects.get(id)?.passport()));
+        record.set_member(&share.name, passport.as_ref(), true)
+    }
+
+    /// Starts sharing a scope. A project joins the share called `label`, or else that of its remote,
+    /// or else the one called as its `folder` is.
+    pub fn start_sharing(&self, scope: Scope, label: Option<&str>, folder: &str) -> Result<Share> {
+        let share = self.with_record(|record| {
+            let project = scope.project.and_then(|id| self.projects.get(id));
+            let name = match (&scope.namespace, project) {
+                (Some(namespace), _) => format!("namespace:{namespace}"),
+                (None, None) => format!("global:{}", record.me),
+                (None, Some(project)) => {
+                    let (listed, remote) = (record.shares()?, project.passport().remote);
+                    let remote_of = |one: &Listed| one.project.as_ref().and_then(|project| project.remote.clone());
+                    let current = self.shares()?.into_iter().find(|share| share.scope == scope).map(|share| share.name);
+                    let cloned = listed.iter().find(|one| remote.is_some() && remote_of(one) == remote).map(|one| one.name.clone());
+                    let named = label.map(|label| format!("project:{}", label.trim()));
+                    let name = named.or(current).or(cloned).unwrap_or(format!("project:{}", folder));
+                    let is_another = listed.iter().any(|one| one.name == name && remote_of(one) != remote);
+                    if label.is_none() && is_another {
+                        return Ok(Err(anyhow!("another repository is shared as {name}. `aelf share --as NAME` gives this one its own name, or joins that one")));
+                    }
+                    name
+                }
+            };
+            let share = Share { name, scope };
+            self.join(record, &share)?;
+            for left in self.shares()?.iter().filter(|one| one.scope == share.scope && one.name != share.name) {
+                record.set_member(&left.name, None, false)?;
+            }
+            self.edit_shares(|shares| {
+                shares.retain(|one| one.name != share.name && one.scope != share.scope);
+                shares.push(share.clone());
+            })?;
+            Ok(Ok(share))
+        })??;
+        self.share_now().map(|_| share)
+    }
+
+    pub fn stop_sharing(&self, scope: &Scope) -> Result<Share> {
+        let share = self.shares()?.into_iter().find(|share| share.scope == *scope);
+        let share = share.context("this is not shared; `aelf shares` lists what is")?;
+        self.with_record(|record| {
+            record.set_member(&share.name, None, false)?;
+            self.edit_shares(|shares| shares.retain(|one| *one != share))
+        })?;
+        Ok(share)
+    }
+
+    fn exchange(&self, record: &Record, scope: &Scope, there: &Listed) -> Result<()> {
+        let side = Side { engine: &self.engine, scope, me: &record.me };
+        let mut version = side.position(&there.epoch, there.version)?.version;
+        version = self.take_in(record, side, &there.name, version..there.version)?;
+        loop {
+            let mut outgoing = side.outgoing(BATCH)?;
+            if !outgoing.parcels.is_empty() {
+                let latest = record.lock(&there.name)?;
+                if latest != version {
+                    version = self.take_in(record, side, &there.name, version..latest)?;
+                    outgoing = side.outgoing(BATCH)?;
+                }
+                version = record.commit(&there.name, version.max(latest), &outgoing.parcels)?;
+            }
+            side.sent(&outgoing, version)?;
+            if !outgoing.is_partial {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Takes in at least these versions, and gives the last one taken.
+    fn take_in(
+        &self,
+        record: &Record,
+        side: Side,
+        share: &str,
+        mut versions: std::ops::Range<i64>,
+    ) -> Result<i64> {
+        while !versions.is_empty() {
+            let (numbers, parcels): (Vec<_>, Vec<_>) =
+                record.after(share, versions.start)?.into_iter().unzip();
+            versions.start = numbers.last().copied().unwrap_or(versions.end);
+            let doomed = side.doomed(&parcels)?;
+            if !doomed.is_empty()
+                && let Err(cause) = self.purge(&doomed)
+            {
+                // If only a backup is left holding it, that is tried again each night.
+                ensure!(side.doomed(&parcels)?.is_empty(), "{cause:#}");
+            }
+            side.take_in(parcels, versions.start)?;
+            self.after_write(side.scope);
+        }
+        Ok(versions.start)
+    }
+
+    /// Runs `dream` with the shared scopes that it has to leave alone: those that another machine is
+    /// dreaming over, and all of them while the database cannot be asked.
+    pub fn dreaming_alone<T>(&self, dream: impl FnOnce(&[Scope]) -> Result<T>) -> Result<T> {
+        let shares = if self.is_sharing() { self.shares()? } else { Vec::new() };
+        if shares.is_empty() {
+            return dream(&[]);
+        }
+        let claims =
+            self.author().and_then(|name| Record::open(&self.config.get().postgres_url, &name));
+        let is_claimed = |share: &Share| {
+            claims.as_ref().is_ok_and(|record| record.claim_dream(&share.name).unwrap_or(false))
+        };
+        let (claimed, mut except): (Vec<_>, Vec<_>) = shares.into_iter().partition(is_claimed);
+        // What the last dreamer did comes in first, and what this one does goes out before it lets go.
+        let is_current = claims.is_ok() && self.share_now().is_ok();
+        except.extend(claimed.into_iter().filter(|_| !is_current));
+        let dreamt = dream(&except.into_iter().map(|share| share.scope).collect::<Vec<_>>());
+        if is_current {
+            let _ = self.share_now();
+        }
+        dreamt
+    }
+}

@@ -1,0 +1,292 @@
+//! One call's way through: recall, forward, stream back, store. Nothing of a call is logged.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use aelf_hookd::config::Config;
+use aelf_hookd::is_token;
+use aelf_hookd::ops::{AfterCall, BeforeCall, CATALOGUE, Invocation, Place, Request as Operation};
+use aelf_memory::Scope;
+use anyhow::{Context, Result, ensure};
+use axum::body::{Body, to_bytes};
+use axum::extract::{Request, State};
+use axum::http::{HeaderMap, HeaderName, Method, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use futures_util::StreamExt;
+use parking_lot::Mutex;
+use percent_encoding::percent_decode_str;
+use serde_json::{Map, Value, json};
+use tokio::sync::watch;
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
+
+use super::formats::{Call, Format, Reply};
+use crate::client::{Client, Output};
+
+/// The providers' own limits are lower.
+const MAX_CALL_BYTES: usize = 128 << 20;
+const MAX_API_BYTES: usize = 1 << 20;
+/// After this a call goes on without memory.
+const RECALL_PATIENCE: Duration = Duration::from_secs(2);
+const HOP_BY_HOP: [&str; 9] = [
+    "connection",
+    "keep-alive",
+    "proxy-authenticate",
+    "proxy-authorization",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+    "host",
+];
+
+pub struct Relay {
+    pub client: Client,
+    pub http: reqwest::Client,
+    pub config: Config,
+    pub token: String,
+    /// For calls whose URL names none.
+    pub place: Place,
+    /// For each namespace, the exchanges being stored, each of which holds a receiver. A call
+    /// waits for them, as it may follow its predecessor by a millisecond.
+    pub storing: Mutex<HashMap<Option<String>, watch::Sender<()>>>,
+}
+
+fn refusal(status: StatusCode, problem: impl std::fmt::Display) -> Response {
+    // A shape that both providers' SDKs show.
+    (status, axum::Json(json!({"type": "error", "error": {"type": "aelf_proxy_error", "message": format!("{problem:#}")}}))).into_response()
+}
+
+fn passed_on(mut headers: HeaderMap) -> HeaderMap {
+    let named = headers
+        .get_all(header::CONNECTION)
+        .iter()
+        .flat_map(|value| value.to_str())
+        .flat_map(|names| names.split(','));
+    let named: Vec<HeaderName> =
+        named.chain(HOP_BY_HOP).filter_map(|name| name.trim().parse().ok()).collect();
+    named.into_iter().for_each(|name| _ = headers.remove(name));
+    headers
+}
+
+pub async fn answer(State(relay): State<Arc<Relay>>, request: Request) -> Response {
+    let path = request.uri().path().to_owned();
+    let (token, rest) = path.trim_start_matches('/').split_once('/').unwrap_or_default();
+    if !is_token(token, &relay.token) {
+        return refusal(StatusCode::FORBIDDEN, "use a base URL that `aelf proxy` printed");
+    }
+    let (namespace, rest) = rest
+        .strip_prefix("ns/")
+        .and_then(|rest| rest.split_once('/'))
+        .map_or((None, rest), |(name, rest)| (Some(name), rest));
+    let place = match relay.place_for(namespace) {
+        Ok(place) => place,
+        Err(cause) => return refusal(StatusCode::BAD_REQUEST, cause),
+    };
+    let (service, route) = rest.split_once('/').unwrap_or((rest, ""));
+    match service {
+        "memory" => match relay.serve_api(route, place, request).await {
+            Ok(output) => {
+                ([(header::CONTENT_TYPE, "application/json")], output.text).into_response()
+            }
+            Err(cause) => refusal(StatusCode::BAD_REQUEST, cause),
+        },
+        "openai" | "anthropic" => relay.forward(service, route, place, request).await,
+        _ => refusal(StatusCode::NOT_FOUND, "after the token comes openai, anthropic or memory"),
+    }
+}
+
+impl Relay {
+    fn place_for(&self, namespace: Option<&str>) -> Result<Place> {
+        let Some(name) = namespace else { return Ok(self.place.clone()) };
+        let namespace = Scope::namespace_named(&percent_decode_str(name).decode_utf8()?)?;
+        ensure!(
+            namespace.is_some(),
+            "no URL reaches the default namespace, which has the coding memories; choose another name"
+        );
+        Ok(Place { namespace, global: true, ..Place::default() })
+    }
+
+    /// Once what is being stored in its namespace is there.
+    async fn invoke(&self, invocation: Invocation) -> Result<Output> {
+        let storing = self.storing.lock().get(&invocation.place.namespace).cloned();
+        if let Some(storing) = storing {
+            let _ = timeout(RECALL_PATIENCE / 4, storing.closed()).await;
+        }
+        let client = self.client.clone();
+        spawn_blocking(move || client.invoke(invocation)).await?
+    }
+
+    pub async fn finish_storing(&self) {
+        let all: Vec<_> = self.storing.lock().values().cloned().collect();
+        let _ = timeout(
+            5 * RECALL_PATIENCE,
+            futures_util::future::join_all(all.iter().map(watch::Sender::closed)),
+        )
+        .await;
+    }
+
+    async fn serve_api(&self, name: &str, place: Place, request: Request) -> Result<Output> {
+        ensure!(request.method() == Method::POST, "use POST");
+        let allowed: &[&str] = match name {
+            "add" => &["text", "kind", "key", "tags", "metadata", "priority", "expires"],
+            "search" => &["query", "limit", "kind"],
+            "context" => &["prompt"],
+            "clear" => &["purge"],
+            _ => anyhow::bail!("there are add, search, context and clear"),
+        };
+        let body = to_bytes(request.into_body(), MAX_API_BYTES)
+            .await
+            .context("the request is over 1 MiB")?;
+        let mut arguments: Map<String, Value> = if body.is_empty() {
+            Map::new()
+        } else {
+            serde_json::from_slice(&body).context("send a JSON object")?
+        };
+        ensure!(
+            arguments.keys().all(|given| allowed.contains(&given.as_str())),
+            "{name} takes only: {}",
+            allowed.join(", ")
+        );
+        if name == "add" {
+            arguments.entry("kind").or_insert("factual".into());
+        }
+        self.invoke(Invocation { place, json: true, ..CATALOGUE.named(name, &arguments)? }).await
+    }
+
+    async fn forward(
+        self: Arc<Self>,
+        provider: &str,
+        route: &str,
+        place: Place,
+        request: Request,
+    ) -> Response {
+        let upstream = if provider == "openai" {
+            &self.config.openai_upstream
+        } else {
+            &self.config.anthropic_upstream
+        };
+        let (head, body) = request.into_parts();
+        let url = format!(
+            "{}/{route}{}",
+            upstream.trim_end_matches('/'),
+            head.uri.query().map(|query| format!("?{query}")).unwrap_or_default()
+        );
+        let (mut headers, mut said) = (passed_on(head.headers), None);
+        let body = match Format::of(provider, route).filter(|_| head.method == Method::POST) {
+            Some(format) => {
+                let Ok(mut body) = to_bytes(body, MAX_CALL_BYTES).await else {
+                    return refusal(
+                        StatusCode::PAYLOAD_TOO_LARGE,
+                        "the request is over 128 MiB, or broke off",
+                    );
+                };
+                if let Some(call) = Call::read(&body) {
+                    let block = self.recall(&call, place.clone()).await;
+                    body = block.map_or(body.clone(), |block| {
+                        call.with_block(&body, format, &block).into()
+                    });
+                    // The reply has to be read on its way.
+                    [header::CONTENT_LENGTH, header::ACCEPT_ENCODING]
+                        .into_iter()
+                        .for_each(|name| _ = headers.remove(name));
+                    said = Some(call.said);
+                }
+                Some(reqwest::Body::from(body))
+            }
+            None => (!axum::body::HttpBody::is_end_stream(&body))
+                .then(|| reqwest::Body::wrap_stream(body.into_data_stream())),
+        };
+        let sending = self.http.request(head.method, url).headers(headers);
+        match body.into_iter().fold(sending, reqwest::RequestBuilder::body).send().await {
+            Ok(response) => self.stream_back(response, said.map(|said| (said, place))),
+            Err(cause) => {
+                let status = if cause.is_timeout() {
+                    StatusCode::GATEWAY_TIMEOUT
+                } else {
+                    StatusCode::BAD_GATEWAY
+                };
+                // A URL can hold a key.
+                refusal(
+                    status,
+                    anyhow::Error::new(cause.without_url())
+                        .context(format!("aelf proxy cannot reach {provider}_upstream")),
+                )
+            }
+        }
+    }
+
+    async fn recall(&self, call: &Call, place: Place) -> Option<String> {
+        let request = Operation::BeforeCall(BeforeCall {
+            said: call.said.clone(),
+            earlier: call.earlier.clone(),
+        });
+        let recalled =
+            timeout(RECALL_PATIENCE, self.invoke(Invocation { request, place, json: false })).await;
+        let recalled = recalled
+            .context("it took too long")
+            .flatten()
+            .inspect_err(|cause| eprintln!("aelf: a call went on without memory: {cause:#}"));
+        recalled.ok().map(|output| output.text).filter(|block| !block.is_empty())
+    }
+
+    /// If the client hangs up, the stream is dropped, and with it the provider's connection.
+    fn stream_back(
+        self: Arc<Self>,
+        response: reqwest::Response,
+        exchange: Option<(String, Place)>,
+    ) -> Response {
+        let (status, headers, length) =
+            (response.status(), passed_on(response.headers().clone()), response.content_length());
+        let is_stream = headers
+            .get(header::CONTENT_TYPE)
+            .is_some_and(|sort| sort.as_bytes().starts_with(b"text/event-stream"));
+        let (mut reading, mut passed) = (
+            exchange
+                .filter(|_| status.is_success())
+                .map(|exchange| (exchange, Reply::new(is_stream))),
+            0,
+        );
+        let chunks = response
+            .bytes_stream()
+            .map(Some)
+            .chain(futures_util::stream::iter([None]))
+            .filter_map(move |chunk| {
+                // Storing starts before the last bytes go out, so that the client's next call finds it begun.
+                let is_over = match (&chunk, &mut reading) {
+                    (Some(Ok(bytes)), Some((_, reply))) => {
+                        passed += bytes.len() as u64;
+                        reply.push(bytes) || Some(passed) == length
+                    }
+                    _ => true,
+                };
+                if let Some(((said, place), reply)) = reading.take_if(|_| is_over)
+                    && let Some(answered) = reply.finish()
+                {
+                    self.store(AfterCall { said, answered }, place);
+                }
+                std::future::ready(chunk.map(|chunk| chunk.map_err(reqwest::Error::without_url)))
+            });
+        (status, headers, Body::from_stream(chunks)).into_response()
+    }
+
+    fn store(&self, exchange: AfterCall, place: Place) {
+        let (mut storing, client) = (self.storing.lock(), self.client.clone());
+        storing.retain(|_, others| !others.is_closed());
+        let in_progress = storing
+            .entry(place.namespace.clone())
+            .or_insert_with(|| watch::channel(()).0)
+            .subscribe();
+        spawn_blocking(move || {
+            if let Err(cause) = client.invoke(Invocation {
+                request: Operation::AfterCall(exchange),
+                place,
+                json: false,
+            }) {
+                eprintln!("aelf: an exchange was not stored: {cause:#}");
+            }
+            drop(in_progress);
+        });
+    }
+}
