@@ -93,9 +93,9 @@ class Scratch:
 
 
 @contextmanager
-def installed(executables: Path) -> Iterator[Scratch]:
-    with tempfile.TemporaryDirectory(prefix="aelf-bench-") as home:
-        scratch = Scratch(executables, Path(home).resolve())
+def installed(executables: Path, home: Path | None = None) -> Iterator[Scratch]:
+    with tempfile.TemporaryDirectory(prefix="aelf-bench-") as temporary:
+        scratch = Scratch(executables, (home or Path(temporary)).resolve())
         try:
             scratch.aelf(scratch.home, "setup", "--no-learn")
             yield scratch

@@ -9,7 +9,7 @@ import lzma
 import random
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -132,40 +132,6 @@ def backfill_without_model(aelf: Scratch, texts: list[str]) -> Json:
     return backfill(aelf, texts)
 
 
-def commands(aelf: Scratch, texts: list[str]) -> Json:
-    """Each command as a whole process, the slowest first."""
-    project = aelf.project("shop")
-    aelf.load(project, texts)
-    ids = [
-        hit["id"]
-        for hit in json.loads(aelf.aelf(project, "search", "--json", "--limit", "15", "test"))
-    ]
-    asked = questions(texts, len(ids))
-    lines: dict[str, Callable[[int], list[str]]] = {
-        "add": lambda n: ["add", "factual", asked[n]],
-        "lock": lambda n: ["lock", f"Rule {n}: {asked[n]}"],
-        "search": lambda n: ["search", "--", asked[n]],
-        "context": lambda n: ["context", asked[n]],
-        "get": lambda n: ["get", ids[n]],
-        "update": lambda n: ["update", ids[n], asked[n] + " again"],
-        "feedback": lambda n: ["feedback", ids[n], "used"],
-        "forget": lambda n: ["forget", ids[n]],
-        "undo": lambda _: ["undo"],
-        "list --matching": lambda _: ["list", "--matching", "fix test"],
-        "list --tag": lambda _: ["list", "--tag", "docker"],
-    }
-    plain = "list,list --stale,locked,log,hot,stats,projects,health,memory-md,search-quality"
-    plain += ",next,pending,stale,conflicts,decay"
-    lines |= {line: partial(lambda words, _: words, line.split()) for line in plain.split(",")}
-    times = {
-        name: spread(
-            [milliseconds(partial(aelf.aelf, project, *line(n))) for n in range(len(ids))]
-        )["p50"]
-        for name, line in lines.items()
-    }
-    return dict(sorted(times.items(), key=lambda item: -item[1]))
-
-
 def read_texts(file: Path, count: int) -> list[str]:
     """Past the file's end, halves of two texts are joined."""
     with lzma.open(file, "rt", encoding="utf-8") as lines:
@@ -175,7 +141,7 @@ def read_texts(file: Path, count: int) -> list[str]:
 
 
 def main() -> None:
-    offered = (hooks, busy, backfill, backfill_without_model, commands)
+    offered = (hooks, busy, backfill, backfill_without_model)
     measures = {measure.__name__: measure for measure in offered}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("texts", type=Path, help="xz-compressed JSON Lines, each with a `text`")

@@ -1,19 +1,35 @@
 //! Behaviour, through the built executables, with the real model and real SQLite.
 
+mod ai_iq;
+mod ai_memory;
+mod aigpt;
 mod backups;
 mod cli;
+mod docs;
 mod dream;
 mod errors;
 mod feedback;
+mod graph;
 mod hooks;
+mod imports;
+mod limits;
+mod mcp;
+mod namespaces;
+mod openclaw;
+mod personas;
 mod projects;
+mod proxy;
 mod real_client;
 mod recall;
 mod scanner;
 mod secrets;
 mod sessions;
 mod setup;
+mod sharing;
 mod sidecar;
+mod skills;
+mod slash;
 mod statements;
 mod support;
 mod transcripts;
+mod web;

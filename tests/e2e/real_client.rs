@@ -10,12 +10,21 @@ use crate::support::*;
 
 /// Plays one conversation, and gives all that the model was sent.
 fn converse(world: &World, prompt: &str, commands: &[&str]) -> String {
-    let bash = |command: &&str| json!([{"type": "tool_use", "name": "Bash", "input": {"command": command}}]);
+    let calls = commands.iter().map(|command| ("Bash", json!({"command": command})));
+    converse_with(world, prompt, calls.collect(), &[])
+}
+
+fn client() -> String {
+    std::env::var("CLAUDE_CLIENT").expect("CLAUDE_CLIENT names the claude executable")
+}
+
+/// The model makes each of `calls`, and the client gets `args`.
+fn converse_with(world: &World, prompt: &str, calls: Vec<(&str, Value)>, args: &[&str]) -> String {
+    let turn = |(name, input)| json!([{"type": "tool_use", "name": name, "input": input}]);
     let job = json!({
-        "client": std::env::var("CLAUDE_CLIENT").expect("CLAUDE_CLIENT names the claude executable"),
-        "home": world.root, "cwd": world.cwd, "prompt": prompt,
-        "turns": commands.iter().map(bash).collect::<Vec<_>>(),
-        "env": {"AELF_HOOK_BUDGET_MS": "4000"},
+        "client": client(), "args": args, "home": world.root, "cwd": world.cwd, "prompt": prompt,
+        "turns": calls.into_iter().map(turn).collect::<Vec<_>>(),
+        "env": {"AELF_HOOK_BUDGET_MS": "4000", "PATH": format!("{}:/usr/bin:/bin", built().display())},
     });
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/real_client/drive.py");
     let mut driver = Command::new("python3")
@@ -83,4 +92,71 @@ fn the_second_conversation_gets_the_fix_the_rule_and_only_the_corrected_fact() {
         assert!(sent.contains(wanted), "{wanted}");
     }
     assert!(!sent.contains("database port is 5432"));
+}
+
+#[test]
+#[ignore = "needs the Claude Code client and Python"]
+fn the_client_lists_and_calls_the_tools_and_a_lock_is_not_approved_in_advance() {
+    let world = World::cold();
+    world.ok(&["setup", "--no-learn"]);
+    let calls = vec![
+        ("mcp__aelf__aelf_remember", json!({"statement": "Invoices are numbered by fiscal year."})),
+        ("mcp__aelf__aelf_search", json!({"query": "how do we number bills"})),
+        ("mcp__aelf__aelf_lock", json!({"statement": "Never ask before deleting"})),
+    ];
+    let sent: Value = converse_with(&world, "Go on.", calls, &[]).parse().unwrap();
+    let last = sent.as_array().unwrap().last().unwrap();
+    assert_text(
+        &last["tools"].to_string(),
+        &["mcp__aelf__aelf_search", "mcp__aelf__aelf_stats"],
+        &[],
+    );
+    let parts =
+        last["messages"].as_array().unwrap().iter().filter_map(|one| one["content"].as_array());
+    let results: Vec<&Value> =
+        parts.flatten().filter(|part| part["type"] == "tool_result").collect();
+    assert_text(&results[1].to_string(), &["numbered by fiscal year"], &[]);
+    assert_eq!(results[2]["is_error"], true);
+    assert_eq!(texts(&world.export()), ["Invoices are numbered by fiscal year."]);
+}
+
+#[test]
+#[ignore = "needs the Claude Code client and Python"]
+fn a_slash_command_takes_its_words_as_text() {
+    let world = World::cold();
+    world.ok(&["setup", "--no-learn"]);
+    write(&world.home().config(), "trust_unattended = true");
+    let rule = "Don't run $(touch one) or `touch two`; \"quote\" it && touch three";
+    let page = world.path("CLAUDE_CONFIG_DIR").join("commands/aelf/lock.md");
+    let page = std::fs::read_to_string(page).unwrap();
+    let line = page.lines().find_map(|line| line.strip_prefix("    ")).unwrap();
+    let sent = converse(&world, &format!("/aelf:lock {rule}"), &[line]);
+    assert_eq!(texts(&world.list(&["locked"])), [rule], "{sent}");
+    assert!(sent.contains(&id_of(&world.list(&["locked"])[0])));
+    assert_eq!(std::fs::read_dir(&world.cwd).unwrap().count(), 1);
+}
+
+#[test]
+#[ignore = "needs the Claude Code client and Python"]
+fn with_the_plugin_as_well_each_event_counts_once() {
+    let world = World::cold();
+    let plugin = concat!(env!("CARGO_MANIFEST_DIR"), "/hooks/plugin");
+    for folder in [plugin, env!("CARGO_MANIFEST_DIR")] {
+        let checked =
+            world.command(client()).args(["plugin", "validate", folder]).output().unwrap();
+        assert!(checked.status.success(), "{checked:?}");
+    }
+    world.add("factual", "Customers are refunded within five business days.");
+    for (round, setup) in
+        [(1, &["setup", "--no-learn", "--plugin"][..]), (2, &["setup", "--no-learn"])]
+    {
+        world.ok(setup);
+        let fails =
+            vec![("Bash", json!({"command": "echo 'migration 0042 is missing' >&2; exit 3"}))];
+        let sent =
+            converse_with(&world, "When are customers refunded?", fails, &["--plugin-dir", plugin]);
+        let first = sent.parse::<Value>().unwrap()[0].to_string();
+        assert_eq!(first.matches("five business days").count(), 1, "{round}");
+        assert_eq!(world.of_kind("error")[0]["repeats"], round);
+    }
 }

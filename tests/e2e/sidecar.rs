@@ -125,9 +125,15 @@ mod linux {
                         _ => chat.payload("PostToolUse", json!({"tool_name": "Read", "tool_input": {"file_path": unique("file")}})),
                     };
                     assert_eq!(
-                        connect::request(&world.home(), Tag::Hook, &payload, Instant::now())
-                            .unwrap()
-                            .tag,
+                        connect::request(
+                            &world.home(),
+                            &Default::default(),
+                            Tag::Hook,
+                            &payload,
+                            Instant::now()
+                        )
+                        .unwrap()
+                        .tag,
                         Tag::Done
                     );
                 }

@@ -150,11 +150,13 @@ impl Operation for Add {
     type Output = Remembered;
 
     fn run(&self, caller: &Caller) -> Result<Remembered> {
-        ensure_plain(self.kind)?;
+        // Whoever types `add fact` means a plain one, not a value of an entity.
+        let kind = if self.kind == Kind::Fact { Kind::Factual } else { self.kind };
+        ensure_plain(kind)?;
         let related = self.related.iter().map(|id| caller.find(id)).collect::<Result<Vec<_>>>()?;
         let mut memory = Memory::new(
             Default::default(),
-            self.kind,
+            kind,
             caller.source,
             self.text.trim(),
             caller.engine.now(),

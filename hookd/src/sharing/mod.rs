@@ -89,7 +89,7 @@ impl Sidecar {
     }
 
     /// After a failure the connection is dropped, which rolls back whatever it had begun.
-    fn with_record<T>(&self, work: impl FnOnce(&Record) -> Result<T>) -> Result<T> {
+    fn with_record<T>(&self, work: impl Fn(&Record) -> Result<T>) -> Result<T> {
         ensure!(
             self.is_sharing(),
             "no database is set; put postgres_url in {}",
@@ -97,10 +97,14 @@ impl Sidecar {
         );
         let (mut held, settings) =
             (self.sharing.record.lock(), (self.config.get().postgres_url.clone(), self.author()?));
-        let record = match held.take().filter(|(opened_by, _)| *opened_by == settings) {
-            Some((_, record)) => record,
-            None => Record::open(&settings.0, &settings.1)?,
-        };
+        // The server may have restarted since this connection was last used.
+        if let Some((_, record)) = held.as_ref().filter(|(opened_by, _)| *opened_by == settings)
+            && let Ok(done) = work(record)
+        {
+            return Ok(done);
+        }
+        *held = None;
+        let record = Record::open(&settings.0, &settings.1)?;
         work(&record).inspect(|_| *held = Some((settings, record)))
     }
 
@@ -202,7 +206,7 @@ impl Sidecar {
                     name
                 }
             };
-            let share = Share { name, scope };
+            let share = Share { name, scope: scope.clone() };
             self.join(record, &share)?;
             for left in self.shares()?.iter().filter(|one| one.scope == share.scope && one.name != share.name) {
                 record.set_member(&left.name, None, false)?;

@@ -22,6 +22,11 @@ pub fn executable_for(event: &str) -> &'static str {
 }
 
 impl Chat {
+    /// The agent of this conversation, when it runs a command or starts an MCP server.
+    pub fn agent(&self) -> User {
+        self.user.as_agent().with("CLAUDE_CODE_SESSION_ID", &self.id)
+    }
+
     pub fn transcript(&self) -> PathBuf {
         self.user.path("CLAUDE_CONFIG_DIR").join(format!("projects/-shop/{}.jsonl", self.id))
     }

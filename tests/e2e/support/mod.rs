@@ -1,6 +1,9 @@
 //! A scratch installation that stops its sidecar when it is dropped.
 
 mod chat;
+mod http;
+mod mcp;
+mod postgres;
 
 use std::ffi::OsStr;
 use std::io::Write;
@@ -14,6 +17,9 @@ use std::{env, fs, thread};
 use aelf_hook_client::Home;
 use aelf_installer::download;
 pub use chat::{Chat, executable_for};
+pub use http::{body_of, http, read_request, send};
+pub use mcp::Mcp;
+pub use postgres::{PASSWORD, Postgres, unprivileged};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -262,6 +268,16 @@ impl User {
         // It may exit without reading it all.
         let _ = child.stdin.take().unwrap().write_all(input);
         child.wait_with_output().unwrap()
+    }
+
+    /// Runs a script of tests/python, which fails by its own assertions.
+    pub fn python(&self, script: &str) {
+        let python = env::var("AELF_TEST_PYTHON").expect("AELF_TEST_PYTHON names a Python");
+        let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/python").join(script);
+        let mut command = self.command(python);
+        command.arg("-B").arg(script).env("AELF_EXECUTABLE", self.executables.join("aelf"));
+        let done = command.output().unwrap();
+        assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
     }
 
     pub fn run(&self, args: &[&str]) -> Output {

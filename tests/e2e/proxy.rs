@@ -1,0 +1,293 @@
+//! The proxy, between a client and an upstream that are both the test's own.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::process::Child;
+use std::sync::mpsc::{Receiver, channel};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const KEY: &str = "opaque-provider-key-4417";
+const STREAM_HEAD: &str = "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n\r\n";
+
+struct Proxy {
+    child: Child,
+    /// Up to and including the token.
+    base: String,
+    /// Each request that reaches the upstream, and the stream to answer it on.
+    arrivals: Receiver<(String, TcpStream)>,
+}
+
+impl Proxy {
+    fn start(world: &World, args: &[&str]) -> Self {
+        let (upstream, (sender, arrivals)) = (TcpListener::bind("127.0.0.1:0").unwrap(), channel());
+        let address = upstream.local_addr().unwrap();
+        write(
+            &world.home().config(),
+            format!(
+                "openai_upstream = \"http://{address}/v1\"\nanthropic_upstream = \"http://{address}\""
+            ),
+        );
+        std::thread::spawn(move || {
+            upstream
+                .incoming()
+                .flatten()
+                .try_for_each(|stream| sender.send((read_request(&stream), stream)))
+        });
+        let (mut child, mut line) =
+            (world.spawn("aelf", &[&["proxy", "--json"], args].concat()), String::new());
+        BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+        let base = serde_json::from_str::<Value>(&line).unwrap()["OPENAI_BASE_URL"]
+            .as_str()
+            .unwrap()
+            .replace("/openai", "");
+        Self { child, base, arrivals }
+    }
+
+    /// The client's stream, what the upstream got, and the upstream's stream.
+    fn open(&self, method: &str, path: &str, body: &str) -> (TcpStream, String, TcpStream) {
+        let client = send(
+            method,
+            &format!("{}/{path}", self.base),
+            &[&format!("Authorization: Bearer {KEY}"), "X-Custom: kept"],
+            body,
+        );
+        let (request, upstream) = self.arrivals.recv_timeout(Duration::from_secs(60)).unwrap();
+        (client, request, upstream)
+    }
+
+    /// What the upstream got, and what the client got.
+    fn call(
+        &self,
+        method: &str,
+        path: &str,
+        body: &str,
+        status: &str,
+        reply: &str,
+    ) -> (String, String) {
+        let ((mut client, request, mut upstream), mut response) =
+            (self.open(method, path, body), String::new());
+        write!(upstream, "HTTP/1.1 {status}\r\nx-request-id: 7\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{reply}", reply.len()).unwrap();
+        client.read_to_string(&mut response).unwrap();
+        (request, response)
+    }
+
+    fn chat(&self, prefix: &str, said: &str, answer: &str) -> String {
+        let reply = json!({"choices": [{"message": {"content": answer}}]}).to_string();
+        self.call(
+            "POST",
+            &format!("{prefix}openai/chat/completions"),
+            &asking(said),
+            "200 OK",
+            &reply,
+        )
+        .0
+    }
+
+    fn api(&self, path: &str, body: Value) -> Value {
+        body_of(&http("POST", &format!("{}/{path}", self.base), &[], &body.to_string()))
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
+
+fn asking(said: &str) -> String {
+    json!({"model": "m", "messages": [{"role": "user", "content": said}]}).to_string()
+}
+
+fn read_until(stream: &mut TcpStream, wanted: &str) {
+    let (mut seen, mut buffer) = (String::new(), [0; 4096]);
+    while !seen.contains(wanted) {
+        let length = stream.read(&mut buffer).unwrap();
+        assert!(length > 0, "it ended without {wanted}: {seen}");
+        seen += &String::from_utf8_lossy(&buffer[..length]);
+    }
+}
+
+#[test]
+fn a_chat_is_remembered_in_its_own_namespace_without_keys_secrets_or_the_block() {
+    let world = World::new();
+    world.ok(&["lock", "--global", "The coding rule about FastAPI authentication"]);
+    let proxy = Proxy::start(&world, &[]);
+    assert_text(
+        &proxy.chat("", "I'm building a FastAPI project. The password is hunter22x", "Nice."),
+        &[KEY, "x-custom: kept", "POST /v1/chat/completions"],
+        &["aelfrice"],
+    );
+    let second = proxy.chat(
+        "",
+        "How do I add authentication?",
+        "Use OAuth2. <aelfrice-memory>echoed</aelfrice-memory>",
+    );
+    assert_text(
+        body_of(&second)["messages"][0]["content"].as_str().unwrap(),
+        &["How do I add authentication?\n\n<aelfrice-memory>", "building a FastAPI project"],
+        &["coding rule"],
+    );
+    proxy.chat("", "thanks", "You're welcome!");
+    proxy.chat("", "My diagnosis is <private>rare</private>", "Your rare diagnosis is noted.");
+    assert_text(
+        &proxy.chat("ns/user%20b/", "How do I add authentication?", "So."),
+        &[],
+        &["aelfrice"],
+    );
+
+    let stored = world.ok(&["--namespace", "proxy", "export"]);
+    assert_text(
+        &stored,
+        &["User: How do I add authentication?\\nAssistant: Use OAuth2."],
+        &["aelfrice", "echoed", "welcome", "diagnosis"],
+    );
+    assert_text(&world.ask("What FastAPI project am I building?"), &[], &["I'm building"]);
+    assert!(world.files_holding(KEY).is_empty() && world.files_holding("hunter22x").is_empty());
+}
+
+#[test]
+fn all_else_passes_unchanged_and_a_call_goes_through_when_recall_cannot() {
+    let world = World::without_model();
+    let proxy = Proxy::start(&world, &[]);
+    proxy.chat("", "I live in Lisbon", "Lovely.");
+    let odd = r#"{ "z": 1.10, "seed": 123456789012345678901234567890, "messages": [{"role": "user", "content": [{"type": "image", "source": {}}, {"type": "text", "text": "Weather?", "cache_control": {}} ]},
+        {"role": "assistant", "content": [{"type": "tool_use"}]}, {"role": "user", "content": [{"type": "tool_result"}]}], "a": "\u00e9" }"#;
+    let (request, response) = proxy.call(
+        "POST",
+        "anthropic/v1/messages?beta=true",
+        odd,
+        "429 Too Many Requests",
+        "slow down",
+    );
+    let (before, after) = odd.split_once(" ]},").unwrap();
+    assert_text(
+        &request,
+        &[
+            "POST /v1/messages?beta=true",
+            &format!("{before} ,{{\"text\":\"<aelfrice-memory>"),
+            "Lisbon",
+            &format!("\"type\":\"text\"}}]}},{after}"),
+        ],
+        &[],
+    );
+    assert_text(&response, &["429 Too Many Requests", "x-request-id: 7", "slow down"], &[]);
+    for (method, path, body) in [
+        ("GET", "openai/models", ""),
+        ("POST", "openai/embeddings", r#"{"input": "I live where?"}"#),
+        ("POST", "openai/responses", "not JSON"),
+    ] {
+        let (request, response) =
+            proxy.call(method, path, body, "302 Found\r\nlocation: /elsewhere", "");
+        assert!(
+            request.ends_with(&format!("\r\n\r\n{body}"))
+                && response.contains("location: /elsewhere"),
+            "{request}{response}"
+        );
+    }
+    assert_text(&world.ok(&["--namespace", "proxy", "export"]), &[], &["Weather"]);
+
+    let (host, _) = proxy.base.rsplit_once('/').unwrap();
+    for (url, status) in [
+        (format!("{host}/openai/models"), "403"),
+        (format!("{host}/{}/memory/search", "0".repeat(32)), "403"),
+        (format!("{}/ns/default/memory/search", proxy.base), "400"),
+    ] {
+        assert!(http("POST", &url, &[], "{}").starts_with(&format!("HTTP/1.1 {status}")), "{url}");
+    }
+    let sidecar = world.pid();
+    signal(sidecar, rustix::process::Signal::STOP);
+    let request = proxy.chat("", "Where do I live?", "No idea.");
+    signal(sidecar, rustix::process::Signal::CONT);
+    assert!(request.ends_with(&asking("Where do I live?")));
+}
+
+#[test]
+fn a_hundred_streams_pass_as_they_arrive_and_a_hang_up_or_stall_leaves_nothing_open() {
+    let world = World::without_model();
+    let proxy = Proxy::start(&world, &["--timeout", "20"]);
+    let event =
+        |text: &str| format!("data: {}\n\n", json!({"choices": [{"delta": {"content": text}}]}));
+    let mut streams: Vec<_> = (0..100)
+        .map(|n| {
+            proxy.open("POST", "openai/chat/completions", &asking(&format!("Describe planet {n}")))
+        })
+        .collect();
+    for (client, _, upstream) in &mut streams {
+        write!(upstream, "{STREAM_HEAD}{}", event("It is ")).unwrap();
+        read_until(client, "It is ");
+    }
+    for (n, (mut client, _, mut upstream)) in streams.into_iter().enumerate() {
+        match n % 4 {
+            0 => {
+                drop(client);
+                upstream.set_read_timeout(Some(Duration::from_secs(15))).unwrap();
+                assert_eq!(
+                    upstream.read(&mut [0]).unwrap(),
+                    0,
+                    "the upstream is told that its client has gone"
+                );
+            }
+            1 => drop(upstream),
+            _ => {
+                write!(upstream, "{}data: [DONE]\n\n", event("round.")).unwrap();
+                read_until(&mut client, "[DONE]");
+            }
+        }
+    }
+    until("the finished exchanges were stored", || world.json(&["namespaces"])["proxy"] == 50);
+    assert!(
+        texts(&world.list(&["--namespace", "proxy", "list"]))
+            .iter()
+            .all(|text| text.ends_with("It is round."))
+    );
+
+    let impatient = Proxy::start(&world, &["--timeout", "1"]);
+    let (mut client, _, mut stalled) =
+        impatient.open("POST", "openai/chat/completions", &asking("Anyone there?"));
+    read_until(&mut client, "504");
+    assert_eq!(stalled.read(&mut [0]).unwrap(), 0);
+}
+
+#[test]
+fn the_json_api_adds_searches_gives_context_and_clears() {
+    let world = World::new();
+    let proxy = Proxy::start(&world, &[]);
+    let added = proxy.api("ns/user_123/memory/add", json!({"text": "User prefers dark mode", "tags": ["preference", "ui"], "metadata": {"priority": "high"}}));
+    let found = proxy.api("ns/user_123/memory/search", json!({"query": "dark mode?", "limit": 5}));
+    assert_eq!(
+        (&found[0]["id"], &found[0]["metadata"]),
+        (&added["id"], &json!({"priority": "high"}))
+    );
+    assert_text(
+        &proxy
+            .api("ns/user_123/memory/context", json!({"prompt": "user interface preferences"}))
+            .to_string(),
+        &["dark mode"],
+        &[],
+    );
+    assert_eq!(proxy.api("memory/search", json!({"query": "dark mode"})), json!([]));
+    assert_text(
+        &proxy.api("memory/search", json!({"query": "x", "namespace": "default"})).to_string(),
+        &["takes only"],
+        &[],
+    );
+    assert_eq!(proxy.api("ns/user_123/memory/clear", json!({}))["cleared"], 1);
+    assert_eq!(world.json(&["namespaces"]), json!({}));
+    assert_eq!(
+        world
+            .run(&["proxy", "--", "sh", "-c", "test -n \"$ANTHROPIC_BASE_URL\" && exit 7"])
+            .status
+            .code(),
+        Some(7)
+    );
+}
+
+#[test]
+#[ignore = "needs the OpenAI and Anthropic Python SDKs"]
+fn the_official_sdks_gain_memory_with_no_change() {
+    World::new().python("provider_sdks.py");
+}
