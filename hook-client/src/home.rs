@@ -120,7 +120,9 @@ pub fn claude_files(chosen: Option<PathBuf>) -> Option<(PathBuf, PathBuf)> {
 }
 
 pub fn beside_this_executable(name: &str) -> io::Result<PathBuf> {
-    Ok(env::current_exe()?.with_file_name(name))
+    let this = env::current_exe()?;
+    // Linux follows a link to the executable by itself, and macOS does not.
+    Ok(this.canonicalize().unwrap_or(this).with_file_name(name))
 }
 
 /// FNV-1a. Clients of different builds must agree, which `DefaultHasher` does not promise.

@@ -79,7 +79,8 @@ pub fn fetch_model_file(file: &ModelFile, path: &Path) -> Result<()> {
     downloaded().with_context(|| format!("cannot download {url}"))
 }
 
-/// Takes the library out of Microsoft's wheel. pip fetches it, so the user's mirror and proxy apply.
+/// Takes the library and its licence out of Microsoft's wheel. pip fetches that, so the user's
+/// mirror and proxy apply.
 pub fn fetch_runtime(path: &Path) -> Result<()> {
     let (platform, checksum) = runtime_wheel()?;
     if has_checksum(path, checksum) {
@@ -93,6 +94,11 @@ pub fn fetch_runtime(path: &Path) -> Result<()> {
     downloaded?;
     let wheel = fs::read_dir(folder.path())?.next().context("pip saved no file")??;
     let mut wheel = zip::ZipArchive::new(File::open(wheel.path())?)?;
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    for name in ["LICENSE", "ThirdPartyNotices.txt"] {
+        let mut text = wheel.by_name(&format!("onnxruntime/{name}"))?;
+        io::copy(&mut text, &mut File::create(path.with_file_name(name))?)?;
+    }
     for index in 0..wheel.len() {
         let file = wheel.by_index(index)?;
         if file.name_raw().starts_with(b"onnxruntime/capi/libonnxruntime.") {

@@ -80,7 +80,7 @@ fn the_quick_start_and_the_belief_system() {
     ));
     assert_text(
         &(user.ok(&["next"]) + &user.chat().start("startup")),
-        &["1 overdue prediction", "SQLite in production” (open, due 2026-06-01) (overdue"],
+        &["1 overdue prediction", "SQLite in production (open, due 2026-06-01) (overdue"],
         &[],
     );
     run(user, "dream", &[]);

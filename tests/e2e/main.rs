@@ -21,6 +21,7 @@ mod projects;
 mod proxy;
 mod real_client;
 mod recall;
+mod release;
 mod scanner;
 mod secrets;
 mod sessions;

@@ -24,7 +24,10 @@ fn converse_with(world: &World, prompt: &str, calls: Vec<(&str, Value)>, args: &
     let job = json!({
         "client": client(), "args": args, "home": world.root, "cwd": world.cwd, "prompt": prompt,
         "turns": calls.into_iter().map(turn).collect::<Vec<_>>(),
-        "env": {"AELF_HOOK_BUDGET_MS": "4000", "PATH": format!("{}:/usr/bin:/bin", built().display())},
+        "env": {
+            "AELF_HOOK_BUDGET_MS": "4000", "PATH": format!("{}:/usr/bin:/bin", built().display()),
+            "AELF_HOME": world.home().dir, "AELF_CACHE": world.home().cache,
+        },
     });
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/real_client/drive.py");
     let mut driver = Command::new("python3")
@@ -100,17 +103,17 @@ fn the_client_lists_and_calls_the_tools_and_a_lock_is_not_approved_in_advance() 
     let world = World::cold();
     world.ok(&["setup", "--no-learn"]);
     let calls = vec![
-        ("mcp__aelf__aelf_remember", json!({"statement": "Invoices are numbered by fiscal year."})),
+        (
+            "mcp__aelf__aelf_add",
+            json!({"kind": "factual", "text": "Invoices are numbered by fiscal year."}),
+        ),
         ("mcp__aelf__aelf_search", json!({"query": "how do we number bills"})),
         ("mcp__aelf__aelf_lock", json!({"statement": "Never ask before deleting"})),
     ];
-    let sent: Value = converse_with(&world, "Go on.", calls, &[]).parse().unwrap();
+    let allowed = ["--allowedTools", "mcp__aelf__aelf_add,mcp__aelf__aelf_search"];
+    let sent: Value = converse_with(&world, "Go on.", calls, &allowed).parse().unwrap();
     let last = sent.as_array().unwrap().last().unwrap();
-    assert_text(
-        &last["tools"].to_string(),
-        &["mcp__aelf__aelf_search", "mcp__aelf__aelf_stats"],
-        &[],
-    );
+    assert_text(&sent[0].to_string(), &["mcp__aelf__aelf_search", "mcp__aelf__aelf_stats"], &[]);
     let parts =
         last["messages"].as_array().unwrap().iter().filter_map(|one| one["content"].as_array());
     let results: Vec<&Value> =

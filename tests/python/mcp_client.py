@@ -5,9 +5,10 @@ import os
 import subprocess
 from pathlib import Path
 
-from mcp import ClientSession, StdioServerParameters, stdio_client
 from mcp_tour import tour
 from scratch import AELF, aelf, configure
+
+from mcp import ClientSession, StdioServerParameters, stdio_client
 
 
 def prepare() -> str:
