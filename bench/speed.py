@@ -6,7 +6,10 @@ from __future__ import annotations
 import argparse
 import json
 import lzma
+import os
 import random
+import signal
+import subprocess
 import threading
 import time
 from collections.abc import Sequence
@@ -109,6 +112,26 @@ def busy(aelf: Scratch, texts: list[str]) -> Json:
     return {"question": figure}
 
 
+def loaded(aelf: Scratch, texts: list[str]) -> Json:
+    """Prompts while `cargo check` of this repository has all cores."""
+    project = aelf.project("shop")
+    seconds = milliseconds(partial(aelf.load, project, texts)) / 1000
+    figures = {"embedded per second": round(len(texts) / seconds)}
+    idle = prompts(aelf, project, questions(texts, 500))
+    command = ["cargo", "check", "--quiet", "--offline", "--target-dir", str(aelf.home / "target")]
+    with subprocess.Popen(command, cwd=ROOT, start_new_session=True) as compiler:
+        time.sleep(5)
+        compiling = prompts(aelf, project, questions(texts, 500))
+        os.killpg(compiler.pid, signal.SIGKILL)
+    return figures | {"question, idle": idle, "question, compiling": compiling}
+
+
+def rested(aelf: Scratch, texts: list[str]) -> Json:
+    aelf.load(project := aelf.project("shop"), texts)
+    time.sleep(600)
+    return {"after ten idle minutes": prompts(aelf, project, questions(texts, 1))["max"]}
+
+
 def backfill(aelf: Scratch, _texts: list[str]) -> Json:
     """200 MB of the recorded conversation, as 40 transcripts with calls of their own."""
     recorded = TRANSCRIPT.read_text().replace("/home/dev/shop", str(aelf.project("shop")))
@@ -141,7 +164,7 @@ def read_texts(file: Path, count: int) -> list[str]:
 
 
 def main() -> None:
-    offered = (hooks, busy, backfill, backfill_without_model)
+    offered = (hooks, busy, loaded, rested, backfill, backfill_without_model)
     measures = {measure.__name__: measure for measure in offered}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("texts", type=Path, help="xz-compressed JSON Lines, each with a `text`")

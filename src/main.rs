@@ -21,12 +21,12 @@ use aelf_hookd::bench::DataSet;
 use aelf_hookd::ops::{Invocation, Request};
 use anstyle::AnsiColor;
 use anyhow::Result;
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 use cli::{Bench, Cli, Command};
 use client::{Client, Output};
 
 fn main() -> ExitCode {
-    match run(Cli::parse()) {
+    match run(cli::parse()) {
         Ok(code) => code,
         // The reader of the output has had enough, as `head` does.
         Err(cause)

@@ -188,6 +188,15 @@ mod tests {
         }
 
         #[test]
+        fn any_bytes_are_a_frame_or_an_error(tag: u8, length: u32, body: Vec<u8>, shift in 0..32u32) {
+            let length = length >> shift;
+            let wire = [&MAGIC[..], &[tag], &length.to_le_bytes(), &body].concat();
+            let is_whole = Tag::from_byte(tag).is_some() && length as usize <= body.len();
+            prop_assert_eq!(read_frame(wire.as_slice()).is_ok(), is_whole);
+            Hello::decode(&body);
+        }
+
+        #[test]
         fn a_cut_frame_is_an_error(body: Vec<u8>, cut: prop::sample::Index) {
             let mut wire = Vec::new();
             write_frame(&mut wire, Tag::Done, &body)?;

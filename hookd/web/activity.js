@@ -42,7 +42,8 @@ export function activity(page) {
   let last = "";
   return async () => {
     /** @type {[Prompt[], {at: string, action: string, cause: string, memory: Memory}[]]} */
-    const [prompts, learned] = await Promise.all([call("activity"), call("log", { limit: 15 })]);
+    const [prompts, changes] = await Promise.all([call("activity"), call("log", { limit: 20 })]);
+    const learned = changes.filter(({ memory }, at) => changes.findIndex((one) => one.memory.id === memory.id) === at);
     const now = JSON.stringify([prompts, learned, new Date().getMinutes()]);
     if (now === last) return;
     last = now;

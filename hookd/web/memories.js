@@ -64,7 +64,7 @@ export function memories(page) {
       const named = (counts) => Object.keys(counts).map((name) => [name, name]);
       isBuilt = true;
       return page.replaceChildren(
-        heading("Memories", `${counted(stats.memories, "memory", "memories")}. Open one to correct it.`),
+        heading("Memories", stats.memories ? `${counted(stats.memories, "memory", "memories")}. Open one to correct it.` : "All that aelf knows, for you to search and correct."),
         h(
           "div.stack",
           {},

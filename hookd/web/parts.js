@@ -30,8 +30,8 @@ export function h(selector, attributes = {}, ...children) {
 /** @param {string} selector */
 export const find = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
 
-/** @param {string} words In which backticks mark commands. */
-export const prose = (words) => words.split("`").map((part, at) => (at % 2 ? h("code", {}, part) : part));
+/** @param {string} words In which a pair of backticks on one line marks code. */
+export const prose = (words) => words.split(/(?<!`)`([^`\n]+)`(?!`)/).map((part, at) => (at % 2 ? h("code", {}, part) : part));
 
 /** @param {string} title @param {string} lead */
 export const heading = (title, lead) => h("div", {}, h("h1", {}, title), h("p.quiet", {}, lead));
@@ -83,7 +83,7 @@ export function memoryRow(memory, note) {
   return h(
     memory.status === "live" ? "button.memory" : "button.memory.retired",
     { click: () => openMemory(memory.id), "data-key": memory.id },
-    h("span.text", {}, memory.text.slice(0, 600)),
+    h("span.text", {}, prose(memory.text.slice(0, 600))),
     h("span.row", {}, chips(memory), h("span.quiet", {}, note ?? about)),
   );
 }

@@ -1,7 +1,7 @@
 // What needs a person's eye.
 
 import { call } from "./api.js";
-import { action, ago, empty, h, heading, list, memoryRow, refill, section } from "./parts.js";
+import { action, ago, dotted, empty, h, heading, list, memoryRow, refill, section, speaker } from "./parts.js";
 
 /** @typedef {import("./api.js").Memory} Memory */
 /** @typedef {{at: string, change: string, undone: boolean, steps: Record<string, Memory[]>}} Dream */
@@ -11,15 +11,16 @@ function doubtCard({ relation, later, earlier }) {
   const pair = () => ({ one: later.id, other: earlier.id });
   const keep = (/** @type {string} */ label, /** @type {Memory} */ kept, /** @type {Memory} */ old) =>
     action(label, "supersede", () => ({ old: old.id, new: kept.id }), "Settled. The other stays in the history.");
+  const side = (/** @type {string} */ age, /** @type {Memory} */ memory) => memoryRow(memory, dotted(age, speaker(memory), ago(memory.at)));
   const conflicts = relation === "contradicts";
   return h(
     "article.card.divided",
     {},
-    h("div.pair.versus", {}, memoryRow(earlier), memoryRow(later)),
+    h("p.caption.quiet", {}, conflicts ? "These may contradict each other" : "These may say the same"),
+    h("div.pair.versus", {}, side("older", earlier), side("newer", later)),
     h(
       "div.row",
       {},
-      h(conflicts ? "span.chip.warn" : "span.chip", {}, conflicts ? "may conflict" : "may say the same"),
       conflicts ? [keep("Keep the older", earlier, later), keep("Keep the newer", later, earlier)] : action("Merge", "merge", pair, "Merged."),
       action("Both hold", "keep-both", pair, "Both are kept."),
     ),

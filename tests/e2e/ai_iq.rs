@@ -153,8 +153,7 @@ fn the_graph_and_its_narrative() {
     assert_eq!(
         story.join("|"),
         "learning: Redis evicts keys when it is full|entity: WhatsAuction (project): Real-time auction platform|entity: Redis (tool): In-memory cache|\
-         WhatsAuction uses Redis: For session storage|WhatsAuction requires Redis: Cache must be up before app starts|entity: race conditions (concept)|\
-         Redis prevents race conditions|race conditions leads to WhatsAuction|Redis version became 7.0|Redis version became 7.2.4"
+         WhatsAuction uses Redis: For session storage|WhatsAuction requires Redis: Cache must be up before app starts|Redis prevents race conditions|race conditions leads to WhatsAuction|Redis version became 7.0|Redis version became 7.2.4"
     );
 }
 

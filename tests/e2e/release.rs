@@ -25,7 +25,7 @@ fn the_archive_recalls_by_meaning_for_a_user_with_no_rights_and_no_other_program
     let session = r#"
         set -e
         tar -xzf aelf-*.tar.gz --strip-components=1
-        ls licenses/onnxruntime share/man/man1 share/zsh/site-functions
+        ls share/doc/aelf/onnxruntime share/man/man1 share/zsh/site-functions
         mkdir shop && cd shop && PATH=$HOME/bin
         trap 'aelf daemon stop' EXIT
         aelf setup --no-learn

@@ -73,6 +73,27 @@ fn a_home_too_long_for_a_socket_works_under_any_spelling() {
 }
 
 #[test]
+fn a_store_of_each_earlier_format_opens_whole_even_after_a_failed_upgrade() {
+    let world = World::without_model();
+    write(&world.home().store(), fs::read(fixture("stores/format-1.db")).unwrap());
+    let store = rusqlite::Connection::open(world.home().store()).unwrap();
+    // In the way of one of the upgrade's last steps.
+    store.execute_batch("CREATE TABLE memory_weighty (x)").unwrap();
+    world.fails(&["list"]);
+    store.execute_batch("DROP TABLE memory_weighty").unwrap();
+
+    let records = |lines: &str| {
+        let lines = lines.lines().filter(|line| !line.contains(r#""record":"setting""#));
+        lines.map(|line| line.parse().unwrap()).collect::<Vec<serde_json::Value>>()
+    };
+    until("the sidecar started", || world.run(&["wait"]).status.success());
+    let exported = fs::read_to_string(fixture("stores/format-1.jsonl")).unwrap();
+    assert_eq!(records(&world.ok(&["export", "--all"])), records(&exported));
+    assert_text(&world.ok(&["list", "--tag", "billing"]), &["original card"], &["five days"]);
+    assert_text(&world.ask("Which port has staging?"), &["Sign every", "6543"], &["is 5432"]);
+}
+
+#[test]
 fn a_store_from_the_future_is_left_untouched() {
     let world = World::without_model();
     world.ok(&["lock", "Sign every commit"]);

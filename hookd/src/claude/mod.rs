@@ -1,5 +1,7 @@
 //! Claude Code's formats, narrowed to the engine's activities. Nothing else knows them.
 
+#[cfg(test)]
+mod fuzz;
 pub mod payload;
 pub mod prompts;
 pub mod tools;

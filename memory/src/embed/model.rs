@@ -59,7 +59,7 @@ impl Model {
         let model = Self {
             tokenizer,
             path: files.model.clone(),
-            query: Mutex::new(session(&environment, &files.model)?),
+            query: Mutex::new(session(&environment, &files.model, Urgency::Query)?),
             background: Mutex::new(None),
             environment,
             fingerprint: digest.iter().take(8).map(|byte| format!("{byte:02x}")).collect(),
@@ -83,7 +83,7 @@ impl Model {
                 let mut slot = self.background.lock();
                 let loaded = match slot.take() {
                     Some((loaded, _)) => loaded,
-                    None => session(&self.environment, &self.path)?,
+                    None => session(&self.environment, &self.path, urgency)?,
                 };
                 run(&mut slot.insert((loaded, Instant::now())).0, &ids)
             }
@@ -109,10 +109,16 @@ fn environment(library: &Path) -> Result<Environment> {
     }
 }
 
-fn session(environment: &Environment, model: &Path) -> Result<Session> {
-    // A pool of threads would spin, and a model this small gains little from one.
+fn session(environment: &Environment, model: &Path, urgency: Urgency) -> Result<Session> {
+    // A second thread takes a quarter off a query's time, but only if it spins between the
+    // model's steps. It stops with the run, so it costs nothing while idle.
+    let threads = match urgency {
+        Urgency::Query => std::thread::available_parallelism().map_or(1, |all| all.get().min(2)),
+        Urgency::Background => 1,
+    };
     let built = || -> ort::Result<Session> {
-        let builder = Session::builder(environment)?.with_intra_threads(1)?;
+        let builder = Session::builder(environment)?.with_intra_threads(threads)?;
+        let builder = builder.with_config_entry("session.force_spinning_stop", "1")?;
         builder.with_memory_pattern(false)?.commit_from_file(model)
     };
     built().with_context(|| format!("cannot load {}", model.display()))

@@ -3,6 +3,7 @@
 pub const DIMENSIONS: usize = 384;
 /// No component of the model's unit vectors is much over 0.25, so this uses the whole byte.
 const SCALE: f32 = 400.0;
+const SAMPLED: usize = 16_000;
 
 #[derive(Clone, PartialEq)]
 pub struct Vector([i8; DIMENSIONS]);
@@ -48,7 +49,9 @@ impl Signs {
     pub fn nearest(&self, all: &[Self], count: usize) -> Vec<usize> {
         let distances = self.distances(all);
         let mut at_distance = [0; DIMENSIONS + 1];
-        distances.iter().for_each(|&distance| at_distance[usize::from(distance)] += 1);
+        // Of many, a sample tells the limit well enough.
+        let step = (all.len() / SAMPLED).clamp(1, count.div_ceil(100).max(1));
+        distances.iter().step_by(step).for_each(|&one| at_distance[usize::from(one)] += step);
         let mut within = 0;
         let enough = at_distance.iter().position(|more| {
             within += more;

@@ -77,9 +77,11 @@ impl Engine {
     /// What is worth keeping of an exchange: itself, unless it is chatter, and what the user
     /// stated in it. Its caller stores these with [`Engine::keep_exchange`].
     pub fn read_exchange(&self, scope: &Scope, said: &str, answered: &str) -> Result<Vec<Memory>> {
+        // Before redaction, which takes the tags out.
+        let is_private = has_private_part(said);
         let [said, answered] =
             [said, answered].map(|text| redact(strip_blocks(text).trim()).into_owned());
-        if has_private_part(&said) || term_set(head(&said, SIDE_BYTES)).into_iter().all(is_minor) {
+        if is_private || term_set(head(&said, SIDE_BYTES)).into_iter().all(is_minor) {
             return Ok(Vec::new());
         }
         let new =

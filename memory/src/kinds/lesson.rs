@@ -32,7 +32,9 @@ impl Lesson {
         now: Timestamp,
     ) -> Memory {
         // The lesson first, as a long text is cut from its end.
-        let text = format!("{}\nLearned from: {}", lesson.trim(), experience.trim());
+        let lesson = lesson.trim();
+        let stop = if lesson.ends_with(char::is_alphanumeric) { "." } else { "" };
+        let text = format!("{lesson}{stop}\nLearned from: {}", experience.trim());
         let details = Some(Self { review: Review::UnderReview }.into());
         Memory { details, ..Memory::new(scope, Kind::Lesson, source, &text, now) }
     }

@@ -35,6 +35,7 @@ const TO_ITS_MENTIONS: f32 = 0.7;
 const TO_ITS_SUMMARY: f32 = 0.8;
 /// Up to this many neighbours each get all that is passed on.
 const FEW: f32 = 4.0;
+const MAX_MATCHED: usize = 24;
 const MAX_TRAILED: usize = 4;
 
 /// How a named entity led to a memory: the last edge between entities, or none for its own fact.
@@ -55,7 +56,9 @@ pub fn lift(store: &Reader, scorer: &Scorer, candidates: &mut Vec<Candidate>) ->
     let seeds =
         candidates.iter().take(SEEDS).filter(|one| scorer.kind_of(one.id) != Some(Kind::Entity));
     let seeds = seeds.map(|one| (one.id, one.signals.similarity())).collect();
-    let matched = from_matches(store, scorer, seeds)?.into_iter().map(|(id, to)| (id, to, None));
+    let mut matched = Vec::from_iter(from_matches(store, scorer, seeds)?);
+    matched.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let matched = matched.into_iter().take(MAX_MATCHED).map(|(id, to)| (id, to, None));
     let mut trailed: Vec<_> = from_entities(store, scorer)?.into_iter().collect();
     // Of all that hangs on an entity, what is nearest to the query.
     trailed.sort_by_cached_key(|(id, (activation, _))| {
@@ -88,8 +91,8 @@ fn from_matches(
             frontier.into_iter().filter(|(_, activation)| *activation > TOO_FAINT)
         {
             for (relation, carried) in FROM_A_MATCH {
-                for edge in store.edges_of(from, &[relation], EDGES_EACH_WAY)? {
-                    let (to, passed) = (edge.other(from), activation * carried);
+                let passed = activation * carried;
+                for to in store.ends_of(from, relation, EDGES_EACH_WAY)? {
                     if scorer.place(to).is_some()
                         && passed > reached.get(&to).copied().unwrap_or(TOO_FAINT)
                     {

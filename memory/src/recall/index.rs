@@ -1,6 +1,7 @@
 //! One scope's live memories, laid out for ranking. It does no I/O.
 
 use std::collections::BTreeMap;
+use std::iter::successors;
 use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
@@ -30,6 +31,9 @@ pub struct Entry {
     pub asks: bool,
     /// Its conversation, and its place there.
     turn: Option<(Term, i64)>,
+    /// The turns next to it, so that ranking need not look them up.
+    previous: Option<Slot>,
+    next: Option<Slot>,
     passages: Range<u32>,
     /// What other texts call it, if it is an entity or a piece of code.
     names: Box<[Name]>,
@@ -55,6 +59,8 @@ impl From<Shelved> for Prepared {
                 at: memory.at,
                 asks: memory.text.contains(['?', '？']),
                 turn: memory.conversation.as_deref().map(|name| (term_of(name), seq)),
+                previous: None,
+                next: None,
                 passages: 0..0,
             };
             (entry, Vector::decode(&vectors.unwrap_or_default()).collect())
@@ -128,9 +134,20 @@ impl Index {
         let entry = &self.entries[slot as usize];
         self.slots.insert(entry.id, slot);
         entry.names.iter().for_each(|name| self.names.insert(name, slot));
-        self.turns.extend(entry.turn.map(|turn| (turn, slot)));
         self.rules.extend((entry.governs != Topics::default()).then_some(slot));
         *self.per_source.entry(entry.source).or_default() += 1;
+        if let Some(turn @ (name, _)) = entry.turn {
+            let previous = self.turns.range((name, i64::MIN)..turn).next_back().map(|(_, s)| *s);
+            let next = self.turns.range(turn..(name, i64::MAX)).next().map(|(_, s)| *s);
+            self.turns.insert(turn, slot);
+            self.join(previous, Some(slot));
+            self.join(Some(slot), next);
+        }
+    }
+
+    fn join(&mut self, earlier: Option<Slot>, later: Option<Slot>) {
+        earlier.inspect(|&slot| self.entries[slot as usize].next = later);
+        later.inspect(|&slot| self.entries[slot as usize].previous = earlier);
     }
 
     fn unlist(&mut self, slot: Slot) {
@@ -140,6 +157,7 @@ impl Index {
         entry.turn.and_then(|turn| self.turns.remove(&turn));
         self.rules.remove(&slot);
         *self.per_source.entry(entry.source).or_default() -= 1;
+        self.join(entry.previous, entry.next);
     }
 
     fn remove(&mut self, slot: Slot) {
@@ -191,16 +209,12 @@ impl Index {
 
     /// What came just before in the same conversation, nearest first.
     pub fn before(&self, slot: Slot) -> impl Iterator<Item = Slot> {
-        let turn = self.entry(slot).turn.into_iter();
-        turn.flat_map(|(name, seq)| self.turns.range((name, i64::MIN)..(name, seq)).rev())
-            .map(|(_, s)| *s)
+        successors(self.entry(slot).previous, |&slot| self.entry(slot).previous)
     }
 
     /// What came just after in the same conversation, nearest first.
     pub fn after(&self, slot: Slot) -> impl Iterator<Item = Slot> {
-        let turn = self.entry(slot).turn.into_iter();
-        turn.flat_map(|(name, seq)| self.turns.range((name, seq + 1)..(name, i64::MAX)))
-            .map(|(_, s)| *s)
+        successors(self.entry(slot).next, |&slot| self.entry(slot).next)
     }
 
     /// The memories that hold all of `bag`'s terms.

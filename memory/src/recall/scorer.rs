@@ -49,7 +49,7 @@ pub struct Scorer<'a> {
     files: Vec<Bag>,
     /// Sorted by term.
     terms: Vec<QueryTerm>,
-    population: f32,
+    log_population: f32,
     length: f32,
     total: f32,
 }
@@ -78,7 +78,7 @@ impl<'a> Scorer<'a> {
             kinds: search.kinds,
             files,
             terms: vec![],
-            population,
+            log_population: population.ln(),
             length: 0.0,
             total: 0.0,
         };
@@ -100,7 +100,7 @@ impl<'a> Scorer<'a> {
     /// Inverse document frequency, scaled to about 1 for the rarest whatever the store's size.
     fn rarity(&self, term: Term) -> f32 {
         let holders = self.indexes.iter().map(|index| index.holders(term)).sum::<usize>() as f32;
-        let rarity = (self.population / (holders + 0.5).max(1.0)).ln() / self.population.ln();
+        let rarity = 1.0 - (holders + 0.5).max(1.0).ln() / self.log_population;
         if is_minor(term) { rarity / 2.0 } else { rarity }
     }
 

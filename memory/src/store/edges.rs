@@ -19,6 +19,16 @@ impl Reader<'_> {
         Ok(found)
     }
 
+    /// The other ends of [`Reader::edges_of`], which the indexes alone can give.
+    pub(crate) fn ends_of(&self, id: Id, relation: Relation, limit: u32) -> Result<Vec<Id>> {
+        let mut statement = self.db.prepare_cached(
+            "SELECT * FROM (SELECT dst FROM edge WHERE src = ?1 AND relation = ?2 ORDER BY dst DESC LIMIT ?3) UNION ALL
+             SELECT * FROM (SELECT src FROM edge WHERE dst = ?1 AND relation = ?2 ORDER BY src DESC LIMIT ?3)",
+        )?;
+        let values = params![id.to_string(), relation.name(), limit];
+        statement.query_and_then(values, |row| Ok(row.get_ref(0)?.as_str()?.parse()?))?.collect()
+    }
+
     /// As [`Reader::edges_of`], each with its other end, if that is in `reach` and not forgotten.
     pub fn neighbours(
         &self,

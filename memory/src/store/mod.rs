@@ -104,6 +104,8 @@ fn connect(path: &Path) -> Result<Connection> {
     let connection = Connection::open(path)?;
     connection.busy_timeout(Duration::from_secs(10))?;
     connection.set_prepared_statement_cache_capacity(128);
+    // Otherwise a statement with a bound LIMIT is planned anew each time that it runs.
+    connection.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     // In WAL mode, NORMAL survives any crash of the process; a power cut may cost the last
     // writes but not the file. Temporary data stays in memory, not in a shared folder.
     connection.execute_batch(

@@ -205,10 +205,7 @@ impl Reader<'_> {
             let sql = format!("SELECT body {sql} ORDER BY at DESC, seq DESC");
             let enough = found.len().saturating_add(limit);
             self.each_document(&sql, params_from_iter(values), |memory: Memory| {
-                if filter.tag.as_ref().is_none_or(|tag| memory.tags.contains(tag)) && keep(&memory)
-                {
-                    found.push(memory);
-                }
+                found.extend(Some(memory).filter(&keep));
                 Ok(found.len() < enough)
             })?;
         }
@@ -217,7 +214,7 @@ impl Reader<'_> {
         Ok(found)
     }
 
-    /// How many [`Reader::list`] would give with no limit. It reads no tags.
+    /// How many [`Reader::list`] would give with no limit.
     pub fn count(&self, reach: &[Scope], filter: &Filter) -> Result<usize> {
         let counts = listing_queries(reach, filter).map(|(sql, values)| {
             self.number(&format!("SELECT count(*) {sql}"), params_from_iter(values))
@@ -425,6 +422,7 @@ fn listing_query(scope: &Scope, kind: Option<Kind>, filter: &Filter) -> (String,
         _ if filter.useful => "memory_useful",
         _ if filter.expired_at.is_some() => "memory_expires",
         _ if filter.weighty => "memory_weighty",
+        _ if filter.tag.is_some() => "memory_tags",
         Some(_) if filter.source.is_some() => "memory_source",
         Some(_) => "memory_kind",
         None => "memory_at",
@@ -432,6 +430,7 @@ fn listing_query(scope: &Scope, kind: Option<Kind>, filter: &Filter) -> (String,
     let mut sql = format!("FROM memory INDEXED BY {index} WHERE scope = ?");
     let mut values = vec![Value::Text(scope.key())];
     let words = filter.words.as_ref().map(|words| match_query(&terms::words(words), " AND "));
+    let tag = filter.tag.as_ref().map(|tag| serde_json::json!(tag).to_string().into());
     let time = |at: Option<Timestamp>| at.map(|at| at.as_millisecond().into());
     for (condition, value) in [
         (" AND status = ?", Some(status.to_string().into())),
@@ -439,6 +438,7 @@ fn listing_query(scope: &Scope, kind: Option<Kind>, filter: &Filter) -> (String,
         (" AND source = ?", filter.source.map(|source| source.to_string().into())),
         (" AND stale <= ?", time(filter.stale_at)),
         (" AND expires <= ?", time(filter.expired_at)),
+        (" AND body ->> 'tags' != '[]' AND instr(body ->> 'tags', ?)", tag),
         (" AND seq IN (SELECT rowid FROM memory_terms(?))", words.map(Value::Text)),
     ] {
         if let Some(value) = value {

@@ -141,6 +141,8 @@ impl Story<'_> {
                     });
                 }
             }
+            // With no summary it is only a name, which its edges have.
+            None if memory.entity().is_some_and(|entity| entity.summary.is_empty()) => {}
             None => {
                 let retired = if memory.status == Status::Live {
                     String::new()

@@ -26,7 +26,7 @@ impl Engine {
         let (memories, edges) = self.read(|store| {
             let memories = store.list(reach, &Filter::default().first(SAMPLE))?;
             let edges: Result<usize> =
-                memories.iter().map(|memory| Ok(store.edges(memory.id, 50)?.len())).sum();
+                memories.iter().map(|memory| Ok(store.edges_from(memory.id)?.len())).sum();
             Ok((memories, edges?))
         })?;
         if memories.len() < MIN_MEMORIES {
@@ -57,7 +57,7 @@ impl Engine {
                 0.0,
                 0.113,
             ),
-            ("edges_per_memory", edges as f64 / 2.0 / count, 2.41, 1.139),
+            ("edges_per_memory", edges as f64 / count, 2.41, 1.139),
         ];
         let scores = features.map(|(_, value, ignore, supersede)| {
             ((value - ignore) / (supersede - ignore)).clamp(0.0, 1.0)

@@ -1,6 +1,10 @@
 //! What a sentence is for and against. The things come from the sentence, so any stack is covered;
 //! only the verbs, and a few habits of work, are listed.
 
+use std::sync::LazyLock;
+
+use foldhash::HashSet;
+
 use crate::pattern;
 use crate::text::terms::{is_minor, is_stop_word, stem, term_of};
 use crate::text::{head, listed};
@@ -8,13 +12,35 @@ use crate::text::{head, listed};
 pattern!(CLAUSE_END = r"[.;!?](?:\s|$)|\n|,? (?:but|because|since|so|unless|when|if) ");
 pattern!(TOKEN = r"[\p{L}\p{N}][\p{L}\p{N}+#'’_./-]*|,");
 
-const NEGATIONS: &str = "never not no don't dont doesn't won't shouldn't mustn't can't cannot stop stopped quit without";
-const FOR: &str = "use uses using used prefer prefers preferred choose chose chosen pick picked adopt adopted love favour favor";
-const AGAINST: &str = "avoid avoiding drop dropped ditch ditched ban banned hate dislike abandon abandoned replace replaced";
-const MOVES: &str = "switch switched switching migrate migrated migrating move moved moving upgrade upgraded port ported";
+type Words = LazyLock<HashSet<&'static str>>;
+
+fn set(words: &str) -> HashSet<&str> {
+    words.split(' ').collect()
+}
+
+static NEGATIONS: Words = Words::new(|| {
+    set(
+        "never not no don't dont doesn't won't shouldn't mustn't can't cannot stop stopped quit without",
+    )
+});
+static FOR: Words = Words::new(|| {
+    set(
+        "use uses using used prefer prefers preferred choose chose chosen pick picked adopt adopted love favour favor",
+    )
+});
+static AGAINST: Words = Words::new(|| {
+    set(
+        "avoid avoiding drop dropped ditch ditched ban banned hate dislike abandon abandoned replace replaced",
+    )
+});
+static MOVES: Words = Words::new(|| {
+    set(
+        "switch switched switching migrate migrated migrating move moved moving upgrade upgraded port ported",
+    )
+});
 /// These count only before a proper name: "deploy with Docker", but not "deploy with care".
-const BEFORE_A_NAME: &str = "with in on via through like";
-const DETERMINERS: &str = "a an the our my only just always plain using";
+static BEFORE_A_NAME: Words = Words::new(|| set("with in on via through like"));
+static DETERMINERS: Words = Words::new(|| set("a an the our my only just always plain using"));
 
 /// Each with the words that show it, and the habit that it is at odds with.
 const HABITS: [(&str, &str, Option<&str>); 6] = [
@@ -48,7 +74,7 @@ pub fn opposite_of(habit: &str) -> Option<&'static str> {
 
 /// Traits, each with whether the text is for it.
 pub fn stances(text: &str) -> Vec<(String, bool)> {
-    static ANY_HABIT: std::sync::LazyLock<regex::RegexSet> = std::sync::LazyLock::new(|| {
+    static ANY_HABIT: LazyLock<regex::RegexSet> = LazyLock::new(|| {
         regex::RegexSet::new(HABITS.map(|(_, words, _)| format!(r"(?i-u:\b(?:{words})\b)")))
             .expect("valid patterns")
     });
@@ -62,7 +88,7 @@ pub fn stances(text: &str) -> Vec<(String, bool)> {
         // "Never deploy without a rollback" is for it.
         let negations = lower
             .iter()
-            .filter(|word| listed(NEGATIONS, word) || listed("skip avoid", word))
+            .filter(|word| NEGATIONS.contains(word.as_str()) || listed("skip avoid", word))
             .count();
         found.extend(
             ANY_HABIT
@@ -95,33 +121,32 @@ fn things(tokens: &[&str], lower: &[String]) -> Vec<(String, bool)> {
             (_, "to") if moving => (Some(!negated), true),
             (_, "with" | "by") if replacing => (Some(!negated), false),
             ("go" | "going" | "went" | "stick" | "stay", "with") => (Some(!negated), false),
-            _ if listed(FOR, word) => (Some(!negated), false),
-            _ if listed(AGAINST, word) && !negated => (Some(false), !word.starts_with("avoid")),
+            _ if FOR.contains(word) => (Some(!negated), false),
+            _ if AGAINST.contains(word) && !negated => (Some(false), !word.starts_with("avoid")),
             (_, "no") => (Some(false), true),
-            _ if listed(BEFORE_A_NAME, word) && found.is_empty() && !negated => (Some(true), true),
+            _ if BEFORE_A_NAME.contains(word) && found.is_empty() && !negated => (Some(true), true),
             _ => (None, false),
         };
-        negated = word != "," && (negated || listed(NEGATIONS, word) || word.starts_with("avoid"));
-        moving |= listed(MOVES, word);
+        negated = word != "," && (negated || NEGATIONS.contains(word) || word.starts_with("avoid"));
+        moving |= MOVES.contains(word);
         replacing |= word.starts_with("replac");
-        let thing = (at + 1..lower.len()).find(|&next| !listed(DETERMINERS, &lower[next])).filter(
-            |&next| {
+        let Some(is_for) = stance else { continue };
+        let thing = (at + 1..lower.len())
+            .find(|&next| !DETERMINERS.contains(&*lower[next]))
+            .filter(|&next| {
                 let is_name = tokens[next].contains(|c: char| c.is_uppercase())
                     || tokens[next].contains(|c: char| c.is_ascii_digit());
                 let is_word = lower[next].starts_with(char::is_alphabetic)
                     && !is_stop_word(&lower[next])
-                    && !listed(FOR, &lower[next]);
+                    && !FOR.contains(&*lower[next]);
                 let is_day = lower[next].trim_end_matches('s').ends_with("day");
                 is_word
                     && !is_day
                     && (is_name
                         || (!needs_a_name || moving || replacing)
                             && !is_minor(term_of(&stem(&lower[next]))))
-            },
-        );
-        found.extend(
-            stance.zip(thing).map(|(is_for, thing)| (format!("prefers_{}", lower[thing]), is_for)),
-        );
+            });
+        found.extend(thing.map(|thing| (format!("prefers_{}", lower[thing]), is_for)));
     }
     found
 }
