@@ -131,8 +131,9 @@ fn a_chat_is_remembered_in_its_own_namespace_without_keys_secrets_or_the_block()
         &["How do I add authentication?\n\n<aelfrice-memory>", "building a FastAPI project"],
         &["coding rule"],
     );
-    proxy.chat("", "thanks", "You're welcome!");
     proxy.chat("", "My diagnosis is <private>rare</private>", "Your rare diagnosis is noted.");
+    // A call waits until the one before it is stored.
+    proxy.chat("", "thanks", "You're welcome!");
     assert_text(
         &proxy.chat("ns/user%20b/", "How do I add authentication?", "So."),
         &[],
