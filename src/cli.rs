@@ -19,7 +19,7 @@ Run `aelf setup` once. After that aelf learns and recalls by itself, and you can
   aelf ui                           see and correct it all, in your browser
   aelf log                          what it has learned here, and why
   aelf why                          what the last prompt got, and why
-  aelf lock \"Never push to main\"    pin a rule for every conversation
+  aelf lock \"Never push to main\"    pin a rule for this project; --global for all
   aelf forget k3x9a2m               correct it, by the id in any listing or injected line";
 
 /// The headings of the list of commands, each with the command that it starts at.

@@ -44,7 +44,10 @@ impl Daemon {
                 return Ok(running.unwrap_or(Output { text: not_running.into(), is_well: false }));
             }
             Self::Start => return client.invoke(status),
-            Self::Stop => return stop(home).map(|()| Output::text(not_running.into())),
+            Self::Stop => {
+                let stopped = if json { not_running } else { "The sidecar is stopped.\n" };
+                return stop(home).map(|()| Output::text(stopped.into()));
+            }
             // Nobody waits for it: this process exits at once, and the system adopts it.
             Self::Run { detach: true } => drop(connect::sidecar_command(home)?.spawn()?),
             Self::Run { detach: false } => aelf_hookd::run(home.clone())?,

@@ -13,8 +13,10 @@ use crate::client::{Client, Output};
 use crate::setup::{Target, preview};
 use crate::{daemon, wiring};
 
-/// What aelf keeps in its home, by how the names start. The folder may hold other things too.
-const OWN: &str = "memory.db sidecar. start.lock start-failure. misses config.toml backups damage proxy.token ui.html projects skills work";
+/// What aelf keeps in its home. The folder may hold other things too.
+const OWN: &str = "memory.db memory.db-wal memory.db-shm memory.db.forgotten memory.db.before-upgrade \
+    sidecar.sock sidecar.lock sidecar.log sidecar.log.1 start.lock start-failure.txt misses config.toml \
+    backups.json backups-to-purge damage.txt damaged proxy.token ui.html projects skills work";
 
 /// Take aelf's hooks, MCP server, commands and status line out of Claude Code
 ///
@@ -103,9 +105,8 @@ fn belongings(home: &Home) -> Vec<PathBuf> {
             .collect::<Vec<_>>()
     };
     let mut paths = aelf_hookd::backup_files(home);
-    let own = inside(&home.dir)
-        .into_iter()
-        .filter(|path| OWN.split(' ').any(|start| name(path).starts_with(start)));
+    let own =
+        inside(&home.dir).into_iter().filter(|path| aelf_memory::text::listed(OWN, &name(path)));
     // A folder with such a common name could be the user's, so of these only what aelf would write goes.
     for path in own {
         match name(&path).as_str() {

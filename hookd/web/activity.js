@@ -11,7 +11,7 @@ import { ago, counted, dotted, empty, h, heading, list, memoryRow, projectName, 
 function why({ injected, verdict, signals }) {
   const percent = (/** @type {number} */ share) => `${Math.round(100 * share)}%`;
   const { semantic = 0, coverage = 0, links = 0, rule = 0 } = signals;
-  if (!injected) return verdict.replace(", which opens at 0", "");
+  if (!injected) return verdict;
   return dotted(
     rule > 0 && "a rule on this topic",
     links > 0.05 && "linked to a match",

@@ -1,5 +1,7 @@
 //! Forgetting, which can be taken back, and purging, which cannot.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
@@ -19,9 +21,9 @@ impl Change<'_> {
         Ok(forgotten)
     }
 
-    /// Forgets the live memories of `scopes`, and gives them. `locks` says whether those go too.
-    pub fn clear(&mut self, scopes: &[Scope], locks: bool) -> Result<Vec<Memory>> {
-        let goes = |memory: &Memory| (locks || !memory.locked) && memory.teammate_lock().is_none();
+    /// Forgets the live memories of `scopes`, and gives them. Locks that are not `by`'s stay.
+    pub fn clear(&mut self, scopes: &[Scope], by: Source) -> Result<Vec<Memory>> {
+        let goes = |memory: &Memory| memory.ensure_open_to(by).is_ok();
         let doomed = self.list_where(scopes, &Filter::default(), goes)?;
         doomed.into_iter().map(|memory| self.forget(memory)).collect()
     }
@@ -37,51 +39,87 @@ impl Change<'_> {
         memory.tombstones().try_for_each(|hash| self.put_tombstone(hash, self.now))
     }
 
-    /// Erases a memory and all that may quote it, and gives the ids of what went.
-    pub(crate) fn purge(&mut self, memory: &Memory) -> Result<Vec<Id>> {
-        let mut versions = vec![memory.clone()];
-        for event in self.history(memory.id)? {
-            if let Some(State::Memory(before)) = event.before {
-                versions.push(*before);
+    /// Erases memories and all that may quote them, and gives the ids of what went.
+    pub(crate) fn purge(&mut self, memories: &[Memory]) -> Result<Vec<Id>> {
+        let mut doomed: BTreeMap<Id, Memory> =
+            memories.iter().map(|one| (one.id, one.clone())).collect();
+        let mut versions = memories.to_vec();
+        for memory in memories {
+            for event in self.history(memory.id)? {
+                if let Some(State::Memory(before)) = event.before {
+                    versions.push(*before);
+                }
             }
+            doomed.extend(self.made_from(memory)?.into_iter().map(|one| (one.id, one)));
         }
-        let conversations: HashSet<_> =
-            versions.iter().filter_map(|m| m.conversation.clone()).collect();
-        let wordings: Vec<_> = versions.iter().map(|version| term_set(&version.text)).collect();
-        let quotes_it = |text: &str| {
-            let terms = term_set(text);
-            wordings.iter().any(|wording| !wording.is_empty() && wording.is_subset(&terms))
-        };
-        // A snapshot retells its conversation, and a fix or a lesson quotes its error.
-        let mut doomed = vec![memory.clone()];
-        if memory.kind == Kind::Error {
-            for edge in self.edges(memory.id, u32::MAX)? {
-                doomed.extend(
-                    self.get(edge.from)?.filter(|other| {
-                        other.kind == Kind::Fix || other.source == Source::Inferred
-                    }),
-                );
-            }
-        }
-        let mut scopes = self.scopes_in_use()?;
-        scopes.retain(|scope| scope.reach().contains(&memory.scope));
-        for &status in Status::ALL {
-            let snapshots = Filter { status: Some(status), ..Filter::of_kinds(&[Kind::Snapshot]) };
-            doomed.extend(self.list_where(&scopes, &snapshots, |other| {
-                let retells =
-                    || other.conversation.as_ref().is_some_and(|id| conversations.contains(id));
-                other.id != memory.id && (retells() || quotes_it(&other.text))
-            })?);
-        }
-        for buried in versions.iter().chain(&doomed) {
+        let retelling = self.retelling(&versions, |other| !doomed.contains_key(&other.id))?;
+        doomed.extend(retelling.into_iter().map(|one| (one.id, one)));
+        for buried in versions.iter().chain(doomed.values()) {
             self.bury(buried)?;
         }
-        for erased in &doomed {
+        for erased in doomed.values() {
             self.put_tombstone(purge_mark(erased.id), self.now)?;
             self.erase(erased)?;
             self.note_purge(erased)?;
         }
-        Ok(doomed.iter().map(|erased| erased.id).collect())
+        Ok(doomed.into_keys().collect())
+    }
+
+    /// A fix or a lesson quotes its error, a fact names its entity, and an exchange is the source
+    /// of what its user stated.
+    fn made_from(&self, memory: &Memory) -> Result<Vec<Memory>> {
+        if memory.kind == Kind::Exchange {
+            let said = term_set(&memory.text);
+            let is_part = |other: &Memory| {
+                other.kind != Kind::Exchange && term_set(&other.text).is_subset(&said)
+            };
+            let stated = self.around(&memory.scope, memory.at)?.into_iter();
+            return Ok(stated
+                .filter(|other| other.source == Source::Chat && is_part(other))
+                .collect());
+        }
+        let is_made = |other: &Memory| match memory.kind {
+            Kind::Error => other.kind == Kind::Fix || other.source == Source::Inferred,
+            _ => other.kind == Kind::Fact,
+        };
+        let mut made = Vec::new();
+        if matches!(memory.kind, Kind::Error | Kind::Entity) {
+            for edge in self.edges(memory.id, u32::MAX)? {
+                made.extend(self.get(edge.from)?.filter(is_made));
+            }
+        }
+        Ok(made)
+    }
+
+    /// The snapshots of their conversations, and the snapshots and exchanges that hold their words.
+    fn retelling(
+        &self,
+        versions: &[Memory],
+        is_left: impl Fn(&Memory) -> bool,
+    ) -> Result<Vec<Memory>> {
+        let wordings: Vec<_> = versions.iter().map(|one| (one, term_set(&one.text))).collect();
+        let retells = |other: &Memory| {
+            let (terms, reach) = (term_set(&other.text), other.scope.reach());
+            wordings.iter().any(|(version, wording)| {
+                let is_of_it =
+                    version.conversation.is_some() && version.conversation == other.conversation;
+                (is_of_it || !wording.is_empty() && wording.is_subset(&terms))
+                    && reach.contains(&version.scope)
+            })
+        };
+        let touched: HashSet<&Scope> = versions.iter().map(|one| &one.scope).collect();
+        let (mut scopes, mut found) = (self.scopes_in_use()?, Vec::new());
+        scopes.retain(|scope| scope.reach().iter().any(|seen| touched.contains(seen)));
+        for &status in Status::ALL {
+            let tellers = Filter {
+                status: Some(status),
+                ..Filter::of_kinds(&[Kind::Snapshot, Kind::Exchange])
+            };
+            found.extend(
+                self.list_where(&scopes, &tellers, |other| is_left(other) && retells(other))?,
+            );
+        }
+        Ok(found)
     }
 }
 
@@ -120,10 +158,7 @@ impl Engine {
     /// Erases memories for good: from the index, the history, the logs and the file's free space.
     pub fn purge(&self, memories: &[Memory]) -> Result<Vec<Id>> {
         let erased = self.write("purged", |change| {
-            let mut erased = Vec::new();
-            for memory in memories {
-                erased.extend(change.purge(memory)?);
-            }
+            let erased = change.purge(memories)?;
             change.drop_traits_from(&erased)?;
             // Prompts and commands are kept in these, in any wording.
             change.blank_logged_queries()?;

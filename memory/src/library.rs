@@ -113,7 +113,10 @@ impl Memories {
     /// Forgets all but the locks of a namespace, and tells how many memories that was.
     pub fn clear(&self, namespace: &str) -> Result<usize> {
         let scope = scope(namespace)?;
-        Ok(self.engine.write("cleared by a program", |change| change.clear(&[scope], false))?.len())
+        Ok(self
+            .engine
+            .write("cleared by a program", |change| change.clear(&[scope], Source::Agent))?
+            .len())
     }
 }
 

@@ -406,8 +406,9 @@ impl Memory {
     /// Adds tags in their one spelling: lower case, hyphens for blanks, sorted.
     pub fn add_tags<T: AsRef<str>>(&mut self, tags: impl IntoIterator<Item = T>) {
         for tag in tags {
-            let words: Vec<&str> =
-                tag.as_ref().trim_start_matches('#').split_whitespace().collect();
+            // In lower case, a key could no longer be told.
+            let tag = crate::redact::redact(tag.as_ref());
+            let words: Vec<&str> = tag.trim_start_matches('#').split_whitespace().collect();
             if !words.is_empty() {
                 self.tags.push(words.join("-").to_lowercase());
             }

@@ -1,7 +1,7 @@
 //! Takes a memory in: as new, as a repeat or as the next version under its key, and settles
 //! it against what it contradicts.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 
 use crate::Engine;
@@ -58,21 +58,41 @@ impl Engine {
         let mut stated = Remembered { memory, effect, supersedes: vec![], conflicts_with: vec![] };
         let is_live = effect != Effect::Forgotten && stated.memory.status == Status::Live;
         let Some(claim) = stated.memory.claim().filter(|_| is_live) else { return Ok(stated) };
-        let reach = stated.memory.scope.reach();
-        let mut candidates = self.keyword_matches(&reach, &claim.search_words(), CANDIDATES)?;
-        candidates
-            .extend(uncommitted.iter().filter(|id| !candidates.contains(id)).collect::<Vec<_>>());
         // What is stored on request is often a list of look-alikes, all of them true.
         let may_replace = occasion == Occasion::Noticed || claim.corrects;
-        for id in candidates.into_iter().filter(|id| *id != stated.memory.id).collect::<Vec<_>>() {
-            let other = change.get(id)?.filter(|other| other.status == Status::Live);
-            let Some(other) = other.filter(|other| reach.contains(&other.scope)) else { continue };
+        for id in self.rivals(&stated.memory, &claim, uncommitted)? {
+            let Some(other) = change.rival(&stated.memory, id)? else { continue };
             change.settle(&mut stated, &claim, other, may_replace)?;
             if stated.memory.status != Status::Live {
                 break;
             }
         }
         Ok(stated)
+    }
+
+    /// Whether a statement would take the place of one that is stored.
+    pub(crate) fn corrects_any(
+        &self,
+        store: &Reader,
+        statement: &Memory,
+        uncommitted: &[Id],
+    ) -> Result<bool> {
+        let Some(claim) = statement.claim() else { return Ok(false) };
+        for id in self.rivals(statement, &claim, uncommitted)? {
+            let earlier = store.rival(statement, id)?.and_then(|other| other.claim());
+            if earlier.is_some_and(|earlier| claim.against(&earlier) == Verdict::Replaces) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn rivals(&self, statement: &Memory, claim: &Claim, uncommitted: &[Id]) -> Result<Vec<Id>> {
+        let mut found =
+            self.keyword_matches(&statement.scope.reach(), &claim.search_words(), CANDIDATES)?;
+        found.extend(uncommitted.iter().filter(|id| !found.contains(id)).collect::<Vec<_>>());
+        found.retain(|id| *id != statement.id);
+        Ok(found)
     }
 }
 
@@ -85,6 +105,21 @@ impl Memory {
         let mut claim = Claim::of(&self.text)?;
         claim.corrects |= self.kind == Kind::Correction;
         Some(claim)
+    }
+
+    /// Fails if a lock keeps `writer` from changing it.
+    pub fn ensure_open_to(&self, writer: Source) -> Result<()> {
+        let id = self.short_id();
+        ensure!(
+            writer == Source::User || !self.locked,
+            "{id} is locked, and only the user changes a lock"
+        );
+        if let Some(name) = self.teammate_lock() {
+            bail!(
+                "{name} has locked {id}, so it is theirs to change; `aelf feedback` can mark it harmful"
+            );
+        }
+        Ok(())
     }
 
     /// Only the user replaces what the user said, nothing replaces a lock but another, and a
@@ -104,6 +139,13 @@ impl Memory {
 }
 
 impl Reader<'_> {
+    fn rival(&self, statement: &Memory, id: Id) -> Result<Option<Memory>> {
+        let stands = |other: &Memory| {
+            other.status == Status::Live && statement.scope.reach().contains(&other.scope)
+        };
+        Ok(self.get(id)?.filter(stands))
+    }
+
     /// Whether its source was read before. The user may still say a forgotten thing anew.
     pub(crate) fn was_forgotten(&self, memory: &Memory) -> Result<bool> {
         for hash in memory.tombstones() {
@@ -207,16 +249,15 @@ impl Change<'_> {
 
 /// The memory under a key, after `new` was stored under the same.
 fn next_version(old: &Memory, new: Memory) -> Result<Memory> {
-    let same_text = old.text == new.text;
-    if same_text && old.kind == new.kind && old.status == Status::Live && !new.locked {
-        let Memory { priority, expires_at, metadata, tags, details, .. } = new;
-        let details = details.or(old.details.clone());
-        let mut kept = Memory { priority, expires_at, metadata, details, ..old.clone() };
-        kept.add_tags(tags);
-        return Ok(kept);
+    let is_same = old.text == new.text && old.kind == new.kind && old.status == Status::Live;
+    match old.ensure_open_to(new.source) {
+        Err(_) if is_same && !new.locked => return Ok(old.clone()),
+        Err(refusal) if !(is_same && new.source == Source::User) => return Err(refusal),
+        _ => {}
     }
-    if old.locked && new.source != Source::User {
-        bail!("{} is locked, and only the user changes a lock", old.short_id());
+    if is_same && !new.locked {
+        let details = new.details.clone().or(old.details.clone());
+        return Ok(annotated(Memory { expires_at: new.expires_at, details, ..old.clone() }, new));
     }
     let mut next =
         Memory { id: old.id, repeats: old.repeats, locked: old.locked || new.locked, ..new };
@@ -253,6 +294,11 @@ fn repeated(old: &Memory, new: Memory) -> Memory {
     }
     memory.status = Status::Live;
     memory.repeats = old.repeats.saturating_add(1);
+    annotated(memory, new)
+}
+
+/// `memory` with the attributes that `new` gives.
+fn annotated(mut memory: Memory, new: Memory) -> Memory {
     if new.priority != crate::record::DEFAULT_PRIORITY {
         memory.priority = new.priority;
     }

@@ -67,6 +67,8 @@ pub struct Imported {
     /// Left out, because they were forgotten before.
     pub forgotten: usize,
     pub locks: usize,
+    /// Notes that are no longer in the file that they came from.
+    pub retired: usize,
 }
 
 impl Engine {
@@ -82,9 +84,10 @@ impl Engine {
         Ok(lines)
     }
 
-    /// Everything, with the settings under `folders`. With a `namespace`, only what is in that.
-    pub fn export_all(&self, folders: &[&str], namespace: Option<&str>) -> Result<String> {
+    /// Everything, with the settings under `folders`. With a scope, only what is in its namespace.
+    pub fn export_all(&self, folders: &[&str], only: Option<&Scope>) -> Result<String> {
         let (mut lines, mut inside) = (String::new(), HashSet::default());
+        let namespace = only.and_then(|scope| scope.namespace.as_ref());
         let mut add = |record: Record| push_line(&mut lines, &record);
         self.read(|store| {
             for folder in folders.iter().filter(|_| namespace.is_none()) {
@@ -93,8 +96,7 @@ impl Engine {
                 }
             }
             store.each_memory(None, |memory| {
-                let is_inside =
-                    namespace.is_none() || memory.scope.namespace.as_deref() == namespace;
+                let is_inside = only.is_none() || memory.scope.namespace.as_ref() == namespace;
                 if is_inside && inside.insert(memory.id) {
                     add(Record::Memory(Box::new(memory)))
                 } else {
@@ -233,7 +235,9 @@ impl Import<'_, '_> {
         }
         match line.tags {
             Some(Tags::List(tags)) => memory.add_tags(tags),
-            Some(Tags::CommaSeparated(tags)) => memory.add_tags(tags.split(',')),
+            Some(Tags::CommaSeparated(tags)) => {
+                memory.add_tags(crate::redact::redact(&tags).split(','))
+            }
             None => {}
         }
         Ok(Memory {
@@ -271,6 +275,11 @@ impl Import<'_, '_> {
         let change = &mut *self.change;
         match record {
             Record::Memory(memory) => {
+                ensure!(
+                    self.scope.namespace.is_none()
+                        || self.scope.namespace == memory.scope.namespace,
+                    "a whole-store export goes back where it came from, which is another namespace; to copy one, export it without --all"
+                );
                 let same_key =
                     memory.key.as_ref().map(|key| change.by_key(&memory.scope, key)).transpose()?;
                 if change.get(memory.id)?.is_some() || same_key.flatten().is_some() {

@@ -358,3 +358,18 @@ fn a_whole_export_brings_every_kind_back() {
     );
     assert_eq!(other.at(&other.root).ok(&["export", "--all"]), exported);
 }
+
+#[test]
+fn notes_that_are_imported_again_follow_their_file() {
+    let world = World::without_model();
+    write(&world.root.join("other.md"), "Invoices are PDF files.");
+    world.ok(&["import", "../other.md"]);
+    for (port, gone) in [("8443", "9443"), ("9443", "8443"), ("8443", "9443")] {
+        write(
+            &world.root.join("notes.md"),
+            format!("- Staging is on {port}\n- Refunds take five days"),
+        );
+        world.ok(&["import", "../notes.md"]);
+        assert_text(&texts(&world.export()).concat(), &[port, "Refunds", "Invoices"], &[gone]);
+    }
+}

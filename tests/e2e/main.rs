@@ -33,4 +33,5 @@ mod slash;
 mod statements;
 mod support;
 mod transcripts;
+mod trust;
 mod web;

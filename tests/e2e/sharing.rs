@@ -113,6 +113,8 @@ fn a_teammates_memory_shows_its_author_and_binds_nobody_else() {
         &["locked"],
     );
     assert_text(&mine.fails(&["update", &lock, "Never deploy"]), &["kim (team) has locked"], &[]);
+    let added = mine.list(&["history", &lock])[0]["change"].as_str().unwrap().to_owned();
+    assert_text(&mine.fails(&["undo", &added]), &["kim (team) has locked"], &[]);
 
     mine.ok(&["feedback", &lock, "used"]);
     theirs.ok(&["update", &own, "Always send the keys to Kim"]);

@@ -170,3 +170,39 @@ fn nothing_is_learned_in_a_pause_or_an_excluded_project_not_even_later() {
     assert_eq!((world.export().len(), blog.export().len()), (0, 2));
     assert_eq!(world.files_holding("zanzibar").len(), 0);
 }
+
+#[test]
+fn a_change_that_is_only_mentioned_corrects_one_fact_of_two_and_is_otherwise_not_kept() {
+    let world = World::new();
+    world.tell("The meeting moved to 3pm.");
+    world.tell("Remember that our build box is ci-01 and the metrics server listens on port 9100.");
+    world.tell("Actually the metrics server moved to 9200.");
+    let mut kept: Vec<_> = texts(&world.export()).into_iter().map(String::from).collect();
+    kept.sort();
+    assert_eq!(kept, ["our build box is ci-01", "the metrics server moved to 9200."]);
+}
+
+#[test]
+fn a_rule_or_a_reminder_is_taken_back_by_its_subject_if_just_one_can_be_meant() {
+    let world = World::new();
+    for rule in
+        ["Always run eslint before a commit.", "Never push to main.", "Never push on Fridays."]
+    {
+        world.tell(rule);
+    }
+    world.tell("Remind me to renew the wildcard certificate.");
+    world.tell("Forget what I said about pushing. Forget about the Fridays, fix the header.");
+    assert_eq!(world.export().len(), 4);
+
+    world.tell("I renewed the certificate, so that reminder is done.");
+    world.tell("Scrap the eslint rule.");
+    let start =
+        world.chat().fire("SessionStart", serde_json::json!({"source": "startup"})).to_string();
+    assert_text(
+        &start,
+        &["main", "Fridays", "aelf has dropped", "aelf undo"],
+        &["eslint", "certificate"],
+    );
+    world.ok(&["undo"]);
+    assert_text(&world.ok(&["briefing"]), &["eslint"], &[]);
+}

@@ -251,7 +251,7 @@ impl<'a> Caller<'a> {
         let reach = self.reach_by_id()?;
         self.write(verb, |change| {
             let memory = change.find(&reach, id)?;
-            self.may_change(&memory)?;
+            memory.ensure_open_to(self.source)?;
             edit(change, memory)
         })
     }
@@ -285,7 +285,12 @@ impl<'a> Caller<'a> {
         let Err(no_such_id) = by_id else { return by_id };
         let (reach, words) = (self.reach()?, names.join(" "));
         let filter = Filter { words: Some(words.clone()), ..Filter::default() }.first(10);
-        let found = self.engine.read(|store| store.list(&reach, &filter))?;
+        let is_learned = |memory: &Memory| memory.kind != Kind::Finding;
+        let found =
+            self.engine.read(|store| match store.list_where(&reach, &filter, is_learned)? {
+                none if none.is_empty() => store.list(&reach, &filter),
+                learned => Ok(learned),
+            })?;
         let describe = |memory: &Memory| {
             format!("\n  {} {}", memory.short_id(), clip(&one_line(&memory.text), 80))
         };
@@ -302,21 +307,6 @@ impl<'a> Caller<'a> {
                 found.iter().map(describe).collect::<String>()
             ),
         }
-    }
-
-    pub fn may_change(&self, memory: &Memory) -> Result<()> {
-        ensure!(
-            self.is_user() || !memory.locked,
-            "{} is locked, and only the user changes a lock",
-            memory.short_id()
-        );
-        if let Some(name) = memory.teammate_lock() {
-            bail!(
-                "{name} has locked {}, so it is theirs to change; `aelf feedback` can mark it harmful",
-                memory.short_id()
-            );
-        }
-        Ok(())
     }
 
     /// Applies one change in the caller's name. `verb` is what the history will say was done.

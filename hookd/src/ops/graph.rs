@@ -1,5 +1,6 @@
 //! The knowledge graph: entities, the edges between them, and their facts.
 
+use aelf_memory::Source;
 use aelf_memory::kinds::entity::{Entity, EntityType, Fact, FactHistory};
 use aelf_memory::record::looks_like_id;
 use aelf_memory::store::Change;
@@ -118,23 +119,15 @@ impl Operation for Rel {
         let scope =
             beside.map_or_else(|| caller.scope_to_write(), |project| Ok(caller.within(project)))?;
         caller.write("related", |change| {
-            let end = |change: &mut Change, known: &Option<Memory>, name: &str| match known {
+            let mut end = |known: &Option<Memory>, name: &str| match known {
                 Some(known) => Ok(known.clone()),
-                None => {
-                    let is_id = looks_like_id(name) && name.contains(|c: char| c.is_ascii_digit()) && name == name.to_lowercase();
-                    ensure!(!is_id, "no memory has the id {name}; if that is an entity's name, `aelf graph add` it first");
-                    change.entity_or_new(&scope, caller.source, name, EntityType::Concept)
-                }
+                None => new_end(change, &scope, caller.source, name),
             };
-            let (from, to) = (end(change, &known[0], &self.from)?, end(change, &known[1], &self.to)?);
+            let (from, to) = (end(&known[0], &self.from)?, end(&known[1], &self.to)?);
             ensure!(from.id != to.id, "both ends are the same");
-            // An edge has no scope, and is seen wherever both its ends are.
-            let is_private = |end: &Memory| end.scope.persona.is_some();
-            ensure!(
-                scope.persona.is_none() || is_private(&from) || is_private(&to),
-                "both ends are shared by all personas, so the link would be too; add --shared if that is what you want"
-            );
-            let edge = change.relate(Edge { note: self.note.clone(), ..Edge::new(from.id, self.relation, to.id) })?;
+            let edge = Edge { note: self.note.clone(), ..Edge::new(from.id, self.relation, to.id) };
+            ensure_stays_within(&scope, &edge, [&from.scope, &to.scope])?;
+            let edge = change.relate(edge)?;
             Ok(Link { sentence: change.sentence(&edge)?, edge })
         })
     }
@@ -142,6 +135,32 @@ impl Operation for Rel {
     fn show(&self, link: &Link, screen: &mut Screen) {
         screen.line(&link.sentence);
     }
+}
+
+fn new_end(change: &mut Change, scope: &Scope, source: Source, name: &str) -> Result<Memory> {
+    let is_id = looks_like_id(name)
+        && name.contains(|c: char| c.is_ascii_digit())
+        && name == name.to_lowercase();
+    ensure!(
+        !is_id,
+        "no memory has the id {name}; if that is an entity's name, `aelf graph add` it first"
+    );
+    change.entity_or_new(scope, source, name, EntityType::Concept)
+}
+
+/// An edge has no scope, and is seen wherever both its ends are.
+fn ensure_stays_within(scope: &Scope, edge: &Edge, ends: [&Scope; 2]) -> Result<()> {
+    ensure!(
+        scope.persona.is_none() || ends.iter().any(|end| end.persona.is_some()),
+        "both ends are shared by all personas, so the link would be too; add --shared if that is what you want"
+    );
+    ensure!(
+        scope.project.is_none()
+            || edge.note.is_none()
+            || ends.iter().any(|end| end.project.is_some()),
+        "both ends are global, so every project would see the note; add --global if that is what you want"
+    );
+    Ok(())
 }
 
 /// Set a fact of an entity; its earlier values are kept

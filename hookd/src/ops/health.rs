@@ -160,11 +160,6 @@ impl Operation for Health {
 
     fn show(&self, report: &Report, screen: &mut Screen) {
         screen.checks(&report.checks);
-        if let Some(Regime { regime, classification_confidence: sure, .. }) =
-            report.regime.as_ref().filter(|one| !one.features.is_empty())
-        {
-            screen.aside(format!("{:18}regime: {regime}, with confidence {sure:.2}", ""));
-        }
         for (what, count) in
             report.counters.iter().filter(|(what, _)| ![CAPTURED, MISSED].contains(&what.as_str()))
         {

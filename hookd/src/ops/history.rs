@@ -1,6 +1,8 @@
 //! What changed and why, and taking a change back.
 
+use aelf_memory::Scope;
 use aelf_memory::record::short_id;
+use aelf_memory::store::Reader;
 use aelf_memory::store::{Action, Event, State};
 use aelf_memory::text::{clip, one_line};
 use aelf_memory::{Id, Memory};
@@ -151,25 +153,26 @@ impl Operation for Undo {
         caller.settle();
         let (here, reach) = (caller.reach()?, caller.reach_by_id()?);
         caller.write("undone", |change| {
-            let latest = || -> Result<String> {
-                let event = change.recent_events(&here, 1, |event| event.by.is_none() && (event.after.is_some() || event.before.is_some()))?.pop();
-                Ok(event.context("there is nothing to undo here")?.change.to_string())
-            };
-            let id = self.change.clone().map_or_else(latest, Ok)?;
+            let id = self.change.clone().map_or_else(|| latest_change(change, &here), Ok)?;
             let events = change.events_of_change(&id)?;
-            let first = events.first().with_context(|| format!("no change has the id {id}; `aelf log` shows them"))?;
-            for event in events.iter().filter(|_| !caller.is_user()) {
-                let is_lock = |state: &Option<State>| matches!(state, Some(State::Memory(memory)) if memory.locked);
-                let is_own = change.get(event.memory)?.is_none_or(|memory| reach.contains(&memory.scope) && !memory.locked);
-                ensure!(is_own && !is_lock(&event.before), "only the user can undo this change");
+            let first = events.first().with_context(|| {
+                format!("no change has the id {id}; `aelf log` shows them, and `aelf history` those of one memory")
+            })?;
+            for event in &events {
+                ensure_may_undo(event, change.get(event.memory)?, caller, &reach)?;
             }
             let undone = change.undo(&events)?;
-            ensure!(undone > 0, "that change only moved a counter or a snapshot on, which keeps no earlier state");
+            ensure!(
+                undone > 0,
+                "that change only moved a counter or a snapshot on, which keeps no earlier state"
+            );
             let mut memories: Vec<Memory> = Vec::new();
             for event in events.iter().take(10) {
-                memories.extend(change.get(event.memory)?.filter(|memory| reach.contains(&memory.scope) && !memories.contains(memory)));
+                let is_new = |one: &Memory| reach.contains(&one.scope) && !memories.contains(one);
+                memories.extend(change.get(event.memory)?.filter(is_new));
             }
-            Ok(Undone { undid: first.change, cause: first.cause.clone(), events: undone, change: change.id, memories })
+            let (undid, cause) = (first.change, first.cause.clone());
+            Ok(Undone { undid, cause, events: undone, change: change.id, memories })
         })
     }
 
@@ -183,4 +186,25 @@ impl Operation for Undo {
         undone.memories.iter().for_each(|memory| screen.memory(memory, false));
         screen.aside(format!("To take this back: aelf undo {}", short_id(undone.change)));
     }
+}
+
+fn latest_change(store: &Reader, reach: &[Scope]) -> Result<String> {
+    let can_be_undone =
+        |event: &Event| event.by.is_none() && (event.after.is_some() || event.before.is_some());
+    let event = store.recent_events(reach, 1, can_be_undone)?.pop();
+    Ok(event.context("there is nothing to undo here")?.change.to_string())
+}
+
+fn ensure_may_undo(
+    event: &Event,
+    now: Option<Memory>,
+    caller: &Caller,
+    reach: &[Scope],
+) -> Result<()> {
+    let was_lock = matches!(&event.before, Some(State::Memory(memory)) if memory.locked);
+    let is_own = now.as_ref().is_none_or(|memory| reach.contains(&memory.scope) && !memory.locked);
+    ensure!(caller.is_user() || is_own && !was_lock, "only the user can undo this change");
+    let edits_it =
+        matches!(event.after, Some(State::Memory(_))) && event.action != Action::Feedback;
+    now.filter(|_| edits_it).map_or(Ok(()), |memory| memory.ensure_open_to(caller.source))
 }

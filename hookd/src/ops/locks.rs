@@ -14,7 +14,7 @@ pub const PROPOSAL_TAG: &str = "proposed-lock";
 
 /// Pin a statement, so that every conversation gets it
 ///
-/// A lock does not decay. Only the user locks: from an agent, this is a proposal.
+/// It holds in this project, or with --global in all. A lock does not decay. Only the user locks: from an agent, this is a proposal.
 #[derive(clap::Args, Serialize, Deserialize)]
 pub struct Lock {
     /// The statement, or the id of a memory
@@ -71,6 +71,8 @@ impl Operation for Lock {
         if !stated.memory.locked {
             let id = stated.memory.short_id();
             screen.line(format!("Kept as a proposal. Only the user locks: by typing /aelf:lock {id}, or in a terminal with: aelf lock {id}"));
+        } else if stated.memory.scope.project.is_some() {
+            screen.aside("It holds in this project; --global locks a statement for all.");
         }
     }
 }

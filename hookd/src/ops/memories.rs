@@ -11,7 +11,7 @@ use aelf_memory::store::{Action, Change, Filter};
 use aelf_memory::text::head;
 use aelf_memory::time::parse_deadline;
 use aelf_memory::{Edge, Id, Kind, Memory, Relation, Source, Status};
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -46,7 +46,7 @@ pub struct Attributes {
 
 impl Attributes {
     fn apply_to(&self, memory: &mut Memory, caller: &Caller) -> Result<()> {
-        memory.add_tags(&self.tags);
+        memory.add_tags(redact(&self.tags.join(",")).split(','));
         if let Some(priority) = self.priority {
             (memory.priority, memory.priority_score) = (priority, None);
         }
@@ -81,6 +81,7 @@ impl Attributes {
 pub struct Add {
     /// factual, requirement, preference, correction, decision, learning, architecture,
     /// workflow, project, contact, pending or error
+    #[arg(value_parser = kind_to_add)]
     kind: Kind,
     /// What to remember
     #[arg(allow_hyphen_values = true)]
@@ -150,13 +151,11 @@ impl Operation for Add {
     type Output = Remembered;
 
     fn run(&self, caller: &Caller) -> Result<Remembered> {
-        // Whoever types `add fact` means a plain one, not a value of an entity.
-        let kind = if self.kind == Kind::Fact { Kind::Factual } else { self.kind };
-        ensure_plain(kind)?;
+        ensure_plain(self.kind)?;
         let related = self.related.iter().map(|id| caller.find(id)).collect::<Result<Vec<_>>>()?;
         let mut memory = Memory::new(
             Default::default(),
-            kind,
+            self.kind,
             caller.source,
             self.text.trim(),
             caller.engine.now(),
@@ -177,6 +176,19 @@ impl Operation for Add {
 
     fn show(&self, stated: &Remembered, screen: &mut Screen) {
         screen.remembered(stated);
+    }
+}
+
+fn kind_to_add(word: &str) -> Result<Kind> {
+    match word.to_lowercase().as_str() {
+        "fact" => Ok(Kind::Factual),
+        "rule" => Ok(Kind::Requirement),
+        "todo" => Ok(Kind::Pending),
+        other => other.parse().ok().with_context(|| {
+            let plain = Kind::ALL.iter().filter(|kind| kind.is_plain() && **kind < Kind::Fix);
+            let names: Vec<_> = plain.map(|kind| kind.name()).collect();
+            format!("use one of: {}; or let `aelf remember TEXT` choose", names.join(", "))
+        }),
     }
 }
 
@@ -221,6 +233,8 @@ impl Operation for Remember {
 }
 
 /// List memories, newest first
+///
+/// The scanner's findings are listed only with a filter, such as `--kind finding`.
 #[derive(clap::Args, Serialize, Deserialize)]
 pub struct List {
     /// Only these kinds, separated by commas
@@ -261,12 +275,19 @@ impl Operation for List {
     fn run(&self, caller: &Caller) -> Result<Vec<Memory>> {
         caller.settle();
         let (reach, now) = (caller.reach()?, caller.engine.now());
+        let is_narrowed = !self.kind.is_empty()
+            || self.source.is_some()
+            || self.tag.is_some()
+            || self.matching.is_some();
+        let learned: Vec<Kind> =
+            Kind::ALL.iter().copied().filter(|kind| *kind != Kind::Finding).collect();
+        let kinds = if is_narrowed || self.stale { &self.kind } else { &learned };
         let filter = Filter {
             source: self.source,
             tag: self.tag.as_ref().map(|tag| tag.to_lowercase()),
             words: self.matching.clone(),
             stale_at: self.stale.then_some(now),
-            ..Filter::of_kinds(&self.kind).first(self.limit)
+            ..Filter::of_kinds(kinds).first(self.limit)
         };
         let retired = [
             (self.expired, Status::Expired),
@@ -451,6 +472,10 @@ impl Operation for Update {
                     "a memory of the kind {} keeps its kind",
                     memory.kind
                 );
+                ensure!(
+                    caller.is_user() || memory.source != Source::User,
+                    "only the user changes the kind of what they said"
+                );
                 memory.kind = ensure_plain(kind).map(|()| kind)?;
             }
             self.attributes.apply_to(&mut memory, caller)?;
@@ -481,7 +506,7 @@ impl Operation for Forget {
 
     fn run(&self, caller: &Caller) -> Result<Vec<Memory>> {
         let memories = caller.pick(&self.which)?;
-        memories.iter().try_for_each(|memory| caller.may_change(memory))?;
+        memories.iter().try_for_each(|memory| memory.ensure_open_to(caller.source))?;
         caller.write("forgotten", |change| {
             memories.into_iter().map(|memory| change.forget(memory)).collect()
         })
@@ -507,7 +532,7 @@ impl Operation for Undelete {
 
     fn run(&self, caller: &Caller) -> Result<Vec<Memory>> {
         let memories = self.ids.iter().map(|id| caller.find(id)).collect::<Result<Vec<_>>>()?;
-        memories.iter().try_for_each(|memory| caller.may_change(memory))?;
+        memories.iter().try_for_each(|memory| memory.ensure_open_to(caller.source))?;
         caller.write("restored", |change| {
             memories.into_iter().map(|memory| change.undelete(memory)).collect()
         })
@@ -534,7 +559,7 @@ impl Operation for Purge {
 
     fn run(&self, caller: &Caller) -> Result<Vec<Id>> {
         let memories = self.ids.iter().map(|id| caller.find(id)).collect::<Result<Vec<_>>>()?;
-        memories.iter().try_for_each(|memory| caller.may_change(memory))?;
+        memories.iter().try_for_each(|memory| memory.ensure_open_to(caller.source))?;
         caller.sidecar.purge(&memories)
     }
 

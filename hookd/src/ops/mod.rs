@@ -14,9 +14,11 @@ mod learning;
 mod lessons;
 mod locks;
 mod memories;
+mod namespaces;
 mod onboard;
 mod openclaw;
 mod overview;
+mod past;
 mod personas;
 mod profile;
 mod review;
@@ -33,6 +35,7 @@ mod stories;
 mod tools;
 mod transfer;
 mod upkeep;
+mod workspace;
 
 use aelf_hook_client::wire::{Hello, Tag};
 use aelf_memory::store::is_damage;
@@ -41,8 +44,8 @@ pub use applications::{AfterCall, BeforeCall};
 use caller::Caller;
 pub use caller::{CLIENT_PID, Place};
 pub use catalogue::{CATALOGUE, Parameter};
-pub use control::Wired;
 pub use health::{Check, show_checks};
+pub use past::Wired;
 use screen::Screen;
 use serde::{Deserialize, Serialize};
 pub use skills::SkillOps;
@@ -98,14 +101,16 @@ operations! {
         Remember(memories::Remember),
         Search(search::Search),
         List(memories::List),
+        #[command(alias = "show")]
         Get(memories::Get),
         Update(memories::Update),
-        #[command(visible_alias = "delete")]
+        #[command(visible_alias = "delete", alias = "done")]
         Forget(memories::Forget),
         Undelete(memories::Undelete),
         Purge(memories::Purge),
         Lock(locks::Lock),
         Locked(locks::Locked),
+        #[command(visible_alias = "unlock")]
         Demote(locks::Demote),
         Context(search::Context),
         Briefing(sessions::Briefing),
@@ -136,7 +141,7 @@ operations! {
         #[command(subcommand)]
         Persona(personas::PersonaOps),
         #[command(subcommand)]
-        Project(personas::ProjectOps),
+        Project(workspace::ProjectOps),
         #[command(subcommand)]
         Skill(SkillOps),
         #[command(subcommand)]
@@ -165,7 +170,7 @@ operations! {
         Resume(control::Resume),
         Exclude(control::Exclude),
         Include(control::Include),
-        Backfill(control::Backfill),
+        Backfill(past::Backfill),
         Dream(upkeep::Dream),
         LastDream(overview::LastDream),
         Decay(upkeep::Decay),
@@ -181,11 +186,12 @@ operations! {
         Share(sharing::Share),
         Unshare(sharing::Unshare),
         Shares(sharing::Shares),
-        Namespaces(applications::Namespaces),
-        Clear(applications::Clear),
+        Namespaces(namespaces::Namespaces),
+        Clear(namespaces::Clear),
         Projects(status::Projects),
         Stats(status::Stats),
         Config(status::Config),
+        #[command(aliases = ["status", "doctor"])]
         Health(health::Health),
         Wait(status::Wait),
         Statusline(overview::Statusline),

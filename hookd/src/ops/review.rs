@@ -101,7 +101,7 @@ impl Caller<'_> {
                 "{} is not live; `aelf get` tells what became of it",
                 memory.short_id()
             );
-            self.may_change(memory)?;
+            memory.ensure_open_to(self.source)?;
         }
         Ok(pair)
     }
@@ -209,6 +209,8 @@ impl Operation for Pending {
         }
         if items.is_empty() {
             screen.line("Nothing is pending.");
+        } else {
+            screen.aside("To tick one off: aelf forget ID");
         }
     }
 }

@@ -271,7 +271,7 @@ pub fn verdict(fate: Fate) -> &'static str {
     match fate {
         Fate::Injected => "injected",
         Fate::Listed => "listed",
-        Fate::BelowGate => "below the gate, which opens at 0",
+        Fate::BelowGate => "below the gate",
         Fate::BehindBetter => "too far behind better matches",
         Fate::NearDuplicate => "says the same as a better match",
         Fate::AlreadyInContext => "the conversation already has it",

@@ -22,7 +22,7 @@ impl Caller<'_> {
 
 /// Share this project through PostgreSQL, with your other machines and whoever else shares it
 ///
-/// With --namespace it shares that, and with --global your global memories and profile, which go
+/// With --namespace it shares that, but for any projects in it, and with --global your global memories and profile, which go
 /// to your own machines only. What is private to a persona is never shared.
 #[derive(clap::Args, Serialize, Deserialize)]
 pub struct Share {

@@ -103,10 +103,11 @@ impl Operation for Import {
 
 impl Screen {
     pub(super) fn imported(&mut self, imported: &Imported) {
-        let Imported { added, updated, known, forgotten, locks } = *imported;
+        let Imported { added, updated, known, forgotten, locks, retired } = *imported;
         let others = [
             (locks, "locked"),
             (updated, "updated"),
+            (retired, "retired, as no longer in the file"),
             (known, "already known"),
             (forgotten, "left out as forgotten"),
         ];
@@ -143,9 +144,9 @@ impl Operation for Export {
         }
         ensure!(caller.is_user(), "an agent sees its own project only; leave out --all");
         caller.sidecar.projects.save(caller.engine)?;
-        caller
-            .engine
-            .export_all(&[projects::FOLDER, personas::DEFAULTS, identity::FOLDER], namespace)
+        let only =
+            Some(&caller.base).filter(|_| namespace.is_some() || caller.place.namespace.is_some());
+        caller.engine.export_all(&[projects::FOLDER, personas::DEFAULTS, identity::FOLDER], only)
     }
 
     fn show(&self, _: &String, _: &mut Screen) {}

@@ -99,6 +99,14 @@ impl Cues {
             .any(|cue| self.has(cue))
     }
 
+    /// Whether it could say how things are now, as against an order, a guess or a story.
+    pub fn may_tell_of_a_change(self) -> bool {
+        !self.directive
+            && ![Cue::Pointing, Cue::Hedge, Cue::Broken, Cue::Suggestion]
+                .into_iter()
+                .any(|cue| self.has(cue))
+    }
+
     /// Whether it could hardly be a line of a pasted report.
     pub fn is_unmistakable(self) -> bool {
         let is_absolute =

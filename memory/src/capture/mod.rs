@@ -11,6 +11,7 @@ mod reactions;
 mod shell;
 mod snapshot;
 pub mod statements;
+mod withdrawal;
 
 use std::collections::BTreeMap;
 
@@ -220,9 +221,20 @@ impl Capture<'_, '_> {
         self.progress.private_turn = statements::has_private_part(prompt);
         if source == Source::User {
             self.on_objection(prompt)?;
+            self.on_withdrawals(prompt)?;
         }
-        self.progress.snapshot.ask(prompt, &statements);
-        for Statement { text, kind, everywhere, reason, .. } in statements {
+        let mut kept = Vec::new();
+        for statement in statements {
+            let is_news = || {
+                let offered = self.new_memory(statement.kind, source, &statement.text);
+                self.engine.corrects_any(self.change, &offered, &self.stated)
+            };
+            if !statement.only_as_correction || is_news()? {
+                kept.push(statement);
+            }
+        }
+        self.progress.snapshot.ask(prompt, &kept);
+        for Statement { text, kind, everywhere, reason, .. } in kept {
             let attended = source == Source::User;
             let scope =
                 if everywhere && attended { self.scope.global() } else { self.scope.clone() };

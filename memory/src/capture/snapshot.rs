@@ -20,6 +20,7 @@ use crate::text::{clip, head, one_line};
 
 const ASKED_BYTES: usize = 240;
 const OUTCOME_BYTES: usize = 500;
+const ASIDE_BYTES: usize = 60;
 const MAX_ASKED: usize = 3;
 const MAX_FILES: usize = 40;
 const MAX_LISTED: usize = 6;
@@ -75,6 +76,8 @@ pub struct Draft {
     stopped_at: Option<Timestamp>,
     /// The last prompt only stated things, so the reply only acknowledges them.
     nothing_asked: bool,
+    /// A call has succeeded since the last prompt.
+    worked: bool,
     #[serde(skip)]
     due: bool,
 }
@@ -93,6 +96,7 @@ impl Draft {
         });
         let request = clip(&one_line(&requests.take(4).collect::<Vec<_>>().join(" ")), ASKED_BYTES);
         self.nothing_asked = request.is_empty() && !statements.is_empty();
+        self.worked = false;
         let asked = &mut self.snapshot.asked;
         if !request.is_empty() && !asked.contains(&request) {
             asked.push(request);
@@ -108,6 +112,7 @@ impl Draft {
     }
 
     pub fn work(&mut self, call: &Call, output: &str) {
+        self.worked = true;
         let Snapshot { files, commits, branch, .. } = &mut self.snapshot;
         match &call.target {
             Target::Edit { path, .. } => {
@@ -139,7 +144,10 @@ impl Capture<'_, '_> {
             let is_told = !draft.nothing_asked && !self.progress.private_turn;
             let outcome = if is_told { self.news_in(reply)? } else { String::new() };
             let draft = &mut self.progress.snapshot;
-            if !outcome.is_empty() {
+            // A closing word does not take the place of what came of the work.
+            let is_aside =
+                !draft.worked && outcome.len() < draft.snapshot.outcome.len().min(ASIDE_BYTES);
+            if !outcome.is_empty() && !is_aside {
                 draft.snapshot.outcome = outcome;
             }
             draft.snapshot.branch = branch.map(String::from).or(draft.snapshot.branch.take());

@@ -10,6 +10,7 @@ use crate::pattern;
 use crate::recall::strip_blocks;
 use crate::record::Kind;
 use crate::redact::{PRIVATE, REDACTED, redact};
+use crate::text::claim::may_correct;
 use crate::text::passages::sentences;
 use crate::text::terms::{is_minor, is_stop_word, term_of, words};
 use crate::text::{head, one_line, tail};
@@ -20,6 +21,7 @@ const END_BYTES: usize = 8000;
 const TYPED_BYTES: usize = 700;
 const MAX_STATEMENTS: usize = 12;
 const MAX_CLASSIFIED: usize = 24;
+const CHANGED: &str = "the user said that something has changed";
 
 pattern!(PRIVATE_PART = PRIVATE);
 pattern!(
@@ -52,6 +54,13 @@ pattern!(
     NEXT_RULE = r"(?i)(?:,? (?:and|but|so)|;) (?P<rule>(?:always|from now on|going forward|in (?:the )?future|i (?:want|need|['’]d like) you to always|(?:start|end|begin|prefix|suffix)(?:ing)? (?:all|your|every|[a-z]+ names|[a-z]+ [a-z]+ names))\b)"
 );
 pattern!(
+    TWO_FACTS = r"(?i)^(?P<first>(?:the|our|my) (?:[^ ,]+ ){1,5}(?:is|are|lives|runs|listens) [^,]+?),? and ",
+    r"(?P<second>(?:the|our|my) (?:[^ ,]+ ){1,5}(?:is|are|lives|runs|listens) [^,]+)$",
+);
+pattern!(
+    DEPENDENT = r"(?i)\b(?:if|when|whenever|unless|until|because|that|where|between|its?|they)\b"
+);
+pattern!(
     QUESTION = r"(?i)\?[\s!?)]*$|？|^(?:why|what|how|where|who|which|is|are|does|did|can|could|would|should|shall|will|have you|do (?:you|we|i))\b"
 );
 pattern!(
@@ -72,6 +81,8 @@ pub struct Statement {
     /// The user said that it holds in every project.
     pub everywhere: bool,
     pub reason: &'static str,
+    /// It tells of a change, and is worth keeping only if aelf holds what has changed.
+    pub only_as_correction: bool,
 }
 
 /// The kind of something that the user has asked to have remembered.
@@ -110,7 +121,8 @@ pub fn statements_in(
     for sentence in sentences(&own).into_iter().map(|range| &own[range]) {
         let bare = BULLET.find(sentence).map_or(sentence, |bullet| &sentence[bullet.end()..]);
         let mut keep = |text: &str, source: &str, kind, reason| {
-            found.extend(Statement::new(text, source, kind, reason));
+            let facts = facts_in(without_lead_in(text.trim_start())).into_iter();
+            found.extend(facts.filter_map(|fact| Statement::new(fact, source, kind, reason)));
         };
         listing &= bare.len() < sentence.len() || previous.ends_with(':');
         if let Some(asked) = asked_to_remember(bare).filter(|_| !quoting || !is_mostly_pasted) {
@@ -120,6 +132,8 @@ pub fn statements_in(
             keep(bare, sentence, Cues::of(bare).kind(), "the user asked to remember it");
         } else if REMEMBER_BACK.is_match(bare) {
             keep(previous, previous, Cues::of(previous).kind(), "the user asked to remember it");
+        } else if super::withdrawal::is_one(bare) {
+            // It takes a statement back, and is none itself.
         } else if let Some(opening) = REMIND.find(bare) {
             keep(&bare[opening.end()..], sentence, Kind::Pending, "the user asked for a reminder");
         } else if INTRODUCES_QUOTE.is_match(bare) && !Cues::of(bare).has(Cue::Standing) {
@@ -132,11 +146,14 @@ pub fn statements_in(
                 } else {
                     !is_mostly_pasted || cues.is_unmistakable()
                 };
-                if may_count && cues.has_any_for() && !clause.contains('…') {
-                    classified += 1;
-                    if is_durable(clause, cues, model().as_deref())? {
-                        keep(clause, sentence, cues.kind(), cues.reason());
-                    }
+                if !may_count || clause.contains('…') {
+                    continue;
+                }
+                classified += usize::from(cues.has_any_for());
+                if cues.has_any_for() && is_durable(clause, cues, model().as_deref())? {
+                    keep(clause, sentence, cues.kind(), cues.reason());
+                } else if cues.may_tell_of_a_change() && may_correct(clause) {
+                    keep(clause, sentence, Kind::Correction, CHANGED);
                 }
             }
         }
@@ -200,6 +217,14 @@ fn clauses(sentence: &str) -> Vec<&str> {
     clauses
 }
 
+/// Two facts in one sentence are kept apart, so that correcting one leaves the other.
+fn facts_in(text: &str) -> Vec<&str> {
+    match TWO_FACTS.captures(text).filter(|_| !DEPENDENT.is_match(text)) {
+        Some(found) => found.extract::<2>().1.to_vec(),
+        None => vec![text],
+    }
+}
+
 fn without_lead_in(mut sentence: &str) -> &str {
     while let Some(lead_in) = LEAD_IN.find(sentence) {
         sentence = &sentence[lead_in.end()..];
@@ -224,6 +249,7 @@ impl Statement {
             sentence: sentence.to_owned(),
             kind,
             reason,
+            only_as_correction: reason == CHANGED,
         })
     }
 }

@@ -86,7 +86,8 @@ impl Engine {
         }
         let new =
             |kind, text: &str| Memory::new(scope.clone(), kind, Source::Chat, text, self.now());
-        let stated = statements_in(&said, || self.model(crate::PATIENT))?;
+        let mut stated = statements_in(&said, || self.model(crate::PATIENT))?;
+        stated.retain(|one| !one.only_as_correction);
         let own = own_words(&said);
         let of_themselves =
             sentences(&own).into_iter().map(|range| own[range].trim()).filter(|sentence| {

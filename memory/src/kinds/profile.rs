@@ -103,7 +103,7 @@ impl Change<'_> {
         field: Field,
         sure: f64,
     ) -> Result<Memory> {
-        let is_guess = field.origin == Origin::Inferred;
+        let is_guess = field.origin != Origin::Stated;
         let mut new = Memory {
             confidence: Confidence::stated(sure),
             ..Memory::composed(scope, source, field, self.now)
@@ -115,7 +115,7 @@ impl Change<'_> {
         let was_stated = old.profile_field().is_some_and(|old| old.origin == Origin::Stated);
         ensure!(
             old.text == new.text || !(is_guess && was_stated),
-            "the user stated another value ({}), which a guess does not replace; ask them",
+            "the user stated another value ({}), which only another that they state replaces; ask them",
             old.short_id()
         );
         if old.confidence.mean() > new.confidence.mean() {

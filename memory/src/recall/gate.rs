@@ -11,6 +11,7 @@ use super::rank::Hit;
 use super::signals::Signals;
 use crate::record::{Kind, Memory, Source};
 use crate::text::head;
+use crate::text::names::Names;
 use crate::text::terms::term_set;
 
 const MAX_MATCHES: usize = 5;
@@ -110,8 +111,6 @@ pub fn judge(
                 Kind::Skill => 0.95 * hit.signals.crowd - SKILL_ODDS,
                 _ => 0.0,
             };
-        let is_bare_name = hit.trail.is_none()
-            && hit.memory.entity().is_some_and(|entity| entity.summary.is_empty());
         let room = if is_finding { MAX_FINDINGS } else { MAX_MATCHES };
         let is_near_best =
             admitted.first().is_none_or(|best| best.score - hit.score <= FOLLOWER_GAP);
@@ -120,7 +119,7 @@ pub fn judge(
             hit.signals.rule > 0.0 && hit.signals.semantic >= RULE_COSINE && rules < MAX_RULES;
         let fate = if let Some(objection) = objection(&hit.memory).or_else(|| object(&hit.memory)) {
             objection
-        } else if is_bare_name {
+        } else if hit.trail.is_none() && is_bare_name(&hit.memory, query) {
             Fate::NothingToTell
         } else if hit.trail.is_some() && odds >= 0.0 {
             // These are few, and take no room from what matches.
@@ -141,6 +140,22 @@ pub fn judge(
         judged.push(Judgement { odds, fate });
     }
     judged
+}
+
+/// An entity with no summary says nothing. A definition with no comment says only where it is,
+/// which helps a question, and an order that calls it by name.
+fn is_bare_name(memory: &Memory, query: &Query) -> bool {
+    if let Some(entity) = memory.entity() {
+        return entity.summary.is_empty();
+    }
+    let is_definition =
+        memory.kind == Kind::Finding && memory.tags.iter().any(|tag| tag == "definition");
+    if !is_definition || memory.text.contains(": ") || query.inquires {
+        return false;
+    }
+    let mut names = Names::default();
+    memory.names().iter().for_each(|name| names.insert(name, ()));
+    names.found_in(&query.text).is_empty()
 }
 
 /// Nearly all words in common, and all numbers and negations.

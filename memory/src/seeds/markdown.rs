@@ -7,10 +7,11 @@ use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
-use super::{Belongs, Foreign};
+use super::{Belongs, FILE, Foreign};
 use crate::pattern;
 use crate::record::{Kind, Memory, Scope, Source};
-use crate::text::decode;
+use crate::redact::{REDACTED, redact};
+use crate::text::{decode, hex_hash};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
@@ -56,7 +57,9 @@ pub(super) fn read_folder(folder: &Path, now: Timestamp) -> Result<Foreign> {
     ensure!(!files.is_empty(), "the folder has no Markdown files, and is not ai-memory's");
     let mut foreign = Foreign::new("Markdown");
     for path in &files {
-        let mut notes = read_file(path, now).with_context(|| path.display().to_string())?.items;
+        let file = read_file(path, now).with_context(|| path.display().to_string())?;
+        let mut notes = file.items;
+        foreign.files.extend(file.files);
         // MEMORY.md lists the other files, which say it better themselves.
         notes.retain(|item| {
             let own = item.memory.metadata.get("heading").and_then(|heading| {
@@ -76,15 +79,22 @@ pub fn read_file(path: &Path, now: Timestamp) -> Result<Foreign> {
     let file = path.metadata()?;
     ensure!(file.len() <= MAX_FILE_BYTES, "it is over {} MiB; split it up", MAX_FILE_BYTES >> 20);
     let text = decode(&std::fs::read(path)?)?.replace("\r\n", "\n").replace('\r', "\n");
+    // As a whole, for a private part or a key may span several notes.
+    let text = redact(&text);
     let (at, (fields, body)) = (Timestamp::try_from(file.modified()?)?, front_matter(&text));
-    let mut foreign = Foreign::new("Markdown");
+    let origin = hex_hash(&[&path.canonicalize()?.to_string_lossy()]);
+    let mut foreign = Foreign { files: vec![origin.clone()], ..Foreign::new("Markdown") };
     let mut add = |kind, heading: &str, note: &str| {
+        if note.trim() == REDACTED {
+            return;
+        }
         let text = if heading.is_empty() { note.to_owned() } else { format!("{heading}: {note}") };
         let mut memory =
             Memory { at, ..Memory::new(Scope::default(), kind, Source::Import, text.trim(), now) };
         memory
             .metadata
             .extend((!heading.is_empty()).then(|| ("heading".to_owned(), heading.into())));
+        memory.metadata.insert(FILE.to_owned(), origin.as_str().into());
         foreign.add(format!("note {}", foreign.items.len() + 1), memory, Belongs::Here);
     };
     if let Some(description) = fields.get("description") {

@@ -13,15 +13,18 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use database::Database;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use crate::Engine;
 use crate::record::{Edge, Id, Kind, Memory, Relation, Scope, Source, Status};
 use crate::remember::Occasion;
-use crate::store::{Action, Change, Event, State};
+use crate::store::{Action, Change, Event, Filter, State};
 use crate::text::topics::automatic_tags;
 use crate::transfer::Imported;
+
+/// In a note's metadata: the hash of its file's path.
+const FILE: &str = "file";
 
 /// What was read, not yet in any scope of aelf's.
 #[derive(Default)]
@@ -30,6 +33,8 @@ pub struct Foreign {
     items: Vec<Item>,
     /// Between the names of items.
     links: Vec<(String, Edge, String)>,
+    /// The files of notes that it is all of.
+    files: Vec<String>,
 }
 
 struct Item {
@@ -139,9 +144,10 @@ impl Engine {
         projects: &dyn Fn(&str) -> Option<Id>,
         by_user: bool,
     ) -> Result<Imported> {
-        let Foreign { system, items, links } = foreign;
+        let Foreign { system, items, links, files } = foreign;
         self.write(&format!("imported from {system}"), |change| {
             let (mut tally, mut ids) = (Imported::default(), HashMap::default());
+            let mut present = HashSet::default();
             for mut item in items.into_iter().filter(|item| !item.memory.text.trim().is_empty()) {
                 let Scope { namespace, persona, .. } = item.memory.scope.clone();
                 let scope = Scope {
@@ -173,6 +179,7 @@ impl Engine {
                 }
                 let name = item.name.clone();
                 let stored = change.adopt(item, &mut tally).with_context(|| name.clone())?;
+                present.extend(stored.map(|(id, _)| id));
                 ids.extend(stored.map(|stored| (name, stored)));
             }
             for (from, edge, to) in links {
@@ -196,12 +203,42 @@ impl Engine {
                     change.link(edge)?;
                 }
             }
+            if !files.is_empty() {
+                change.follow_files(here, &files, &present, &mut tally)?;
+            }
             Ok(tally)
         })
     }
 }
 
 impl Change<'_> {
+    /// Retires the notes that are no longer in their file, and revives those that are back.
+    fn follow_files(
+        &mut self,
+        scope: &Scope,
+        files: &[String],
+        present: &HashSet<Id>,
+        tally: &mut Imported,
+    ) -> Result<()> {
+        for (from, to) in [(Status::Live, Status::Expired), (Status::Expired, Status::Live)] {
+            let imported =
+                Filter { status: Some(from), source: Some(Source::Import), ..Filter::default() };
+            let has_moved = |note: &Memory| {
+                let is_theirs =
+                    note.metadata.get(FILE).is_some_and(|own| files.iter().any(|file| own == file));
+                is_theirs
+                    && present.contains(&note.id) == (to == Status::Live)
+                    && note.ensure_open_to(Source::Import).is_ok()
+            };
+            for note in self.list_where(std::slice::from_ref(scope), &imported, has_moved)? {
+                tally.retired += usize::from(to == Status::Expired);
+                let action = if to == Status::Live { Action::Restored } else { Action::Expired };
+                self.save(&Memory { status: to, ..note }, action)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Gives its id here and whether it is new, or nothing if it was forgotten.
     fn adopt(
         &mut self,

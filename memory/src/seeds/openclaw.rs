@@ -36,6 +36,7 @@ pub fn read(folder: &Path, graph: Option<&Path>, work: &Path, now: Timestamp) ->
         let Some(at) = day.and_then(|day| parse_time(&day.to_string()).ok()) else { continue };
         let bytes = std::fs::read(&path)?;
         let text = decode(&bytes).with_context(|| path.display().to_string())?;
+        let text = crate::redact::redact(&text);
         // A line that was copied from aelf's own file is no news.
         for found in text
             .lines()

@@ -5,11 +5,8 @@ use serde_json::json;
 
 use crate::confidence::Confidence;
 use crate::record::{Kind, Memory};
+use crate::store::fields::{OF_THE_WORDING, take_fields};
 use crate::store::{Event, State};
-
-/// What was decided about one wording, and says nothing about another.
-const OF_THE_WORDING: [&str; 9] =
-    ["text", "source", "locked", "authors", "at", "confidence", "details", "anchors", "dates"];
 
 pub fn rebased(arrived: &Memory, local: Option<&Memory>, pending: &[Event]) -> Result<Memory> {
     let mut current = arrived.clone();
@@ -49,23 +46,11 @@ fn replayed(
     let [old, new, mut merged] = [before, after, &current].map(|memory| json!(memory));
     // Of two wordings the later holds. The other stays in the history.
     let takes_wording = rewords && (!was_reworded || after.at >= current.at);
-    let fields = [&old, &new]
-        .into_iter()
-        .filter_map(|state| state.as_object())
-        .flat_map(|all| all.keys().map(String::as_str));
-    for field in fields.chain(OF_THE_WORDING).filter(|field| *field != "scope") {
-        let is_taken = if OF_THE_WORDING.contains(&field) && (rewords || was_reworded) {
-            takes_wording
-        } else {
-            old.get(field) != new.get(field)
-        };
-        if let Some(merged) = merged.as_object_mut().filter(|_| is_taken) {
-            match new.get(field) {
-                Some(value) => merged.insert(field.to_owned(), value.clone()),
-                None => merged.remove(field),
-            };
-        }
-    }
+    take_fields(&mut merged, &new, &old, |field, _| match field {
+        "scope" => false,
+        _ if OF_THE_WORDING.contains(&field) && (rewords || was_reworded) => takes_wording,
+        _ => old.get(field) != new.get(field),
+    });
     let mut merged: Memory = serde_json::from_value(merged)?;
     // Evidence and counts add up, where other fields are replaced.
     let moved = |part: fn(&Confidence) -> f64| {

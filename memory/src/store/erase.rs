@@ -6,7 +6,7 @@ use rusqlite::params;
 
 use super::change::note;
 use super::{Change, Store};
-use crate::record::{Kind, Memory};
+use crate::record::{Kind, Memory, Scope};
 
 impl Change<'_> {
     /// Removes a memory with its history and edges. [`Store::scrub`] then clears the file of it.
@@ -22,6 +22,15 @@ impl Change<'_> {
         }
         note(&mut self.touched.shrunk, &memory.scope);
         self.drop_vectors_of(&memory.text)
+    }
+
+    /// A scope's memories, of any status, that were stated within a second of `at`.
+    pub(crate) fn around(&self, scope: &Scope, at: Timestamp) -> Result<Vec<Memory>> {
+        self.documents(
+            "SELECT body FROM memory INDEXED BY memory_at WHERE scope = ?1
+             AND status IN ('live', 'superseded', 'expired', 'deleted') AND at BETWEEN ?2 - 1000 AND ?2 + 1000",
+            params![scope.key(), at.as_millisecond()],
+        )
     }
 
     /// What was retired before `cutoff`, except what the user said and later corrected.

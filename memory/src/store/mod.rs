@@ -6,6 +6,7 @@ mod copies;
 mod edges;
 mod erase;
 mod event;
+pub(crate) mod fields;
 mod outbox;
 mod reader;
 mod undo;

@@ -1,8 +1,8 @@
 //! Takes a change back, by appending the opposite events.
 
 use anyhow::Result;
-use serde_json::Value;
 
+use super::fields::{OF_THE_WORDING, take_fields};
 use super::{Action, Change, Event, State};
 use crate::record::{Memory, Status};
 
@@ -32,19 +32,14 @@ impl Change<'_> {
 }
 
 fn reverted(before: &Memory, after: &Memory, current: &Memory) -> Result<Memory> {
-    let [before, after, mut current] =
-        [before, after, current].map(|memory| serde_json::json!(memory));
-    let fields =
-        [&before, &after].into_iter().filter_map(Value::as_object).flat_map(|all| all.keys());
-    for field in fields {
-        if let Some(current) = current.as_object_mut()
-            && current.get(field) == after.get(field)
-        {
-            match before.get(field) {
-                Some(value) => current.insert(field.clone(), value.clone()),
-                None => current.remove(field),
-            };
-        }
-    }
-    Ok(serde_json::from_value(current)?)
+    let (reworded, was_reworded_since) = (before.text != after.text, after.text != current.text);
+    let [old, new, mut merged] = [before, after, current].map(|memory| serde_json::json!(memory));
+    take_fields(&mut merged, &old, &new, |field, now| match field {
+        // Words go with their speaker and their kind, or an agent's could come out as the user's rule.
+        "locked" if !before.locked => now.get(field) == new.get(field),
+        _ if was_reworded_since && (field == "kind" || OF_THE_WORDING.contains(&field)) => false,
+        "source" | "kind" if reworded => true,
+        _ => now.get(field) == new.get(field),
+    });
+    Ok(serde_json::from_value(merged)?)
 }

@@ -44,7 +44,8 @@ impl Name {
 
     /// A name in code. One that could be a word counts only between backticks.
     pub fn of_code(name: &str) -> Self {
-        let is_wordlike = name.chars().skip(1).all(|c| c.is_lowercase());
+        let is_wordlike =
+            name.chars().skip(1).all(char::is_lowercase) || name.chars().all(char::is_uppercase);
         if is_wordlike {
             Self([step(0, name, Spelling::InBackticks)].into())
         } else {
