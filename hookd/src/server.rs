@@ -28,6 +28,7 @@ const LOCK_PATIENCE: Duration = Duration::from_millis(100);
 const TICK: Duration = Duration::from_secs(2);
 const HEARTBEAT: Duration = Duration::from_secs(1);
 const CLIENT_PATIENCE: Duration = Duration::from_secs(10);
+const ACCEPT_PATIENCE: Duration = Duration::from_millis(10);
 const DRAIN_PATIENCE: Duration = Duration::from_secs(3);
 const MAX_CONNECTIONS: u32 = 200;
 /// After a request this large, freed memory is worth handing back.
@@ -107,6 +108,8 @@ async fn serve(home: &Home, lock: &File) -> Result<()> {
     if has_home() {
         tracing::info!("leaving, because {reason}");
         let _ = fs::remove_file(&socket);
+        // Those who have connected already are accepted, and told to ask the next sidecar.
+        sleep(ACCEPT_PATIENCE).await;
         let _ = timeout(DRAIN_PATIENCE, server.connections.acquire_many(MAX_CONNECTIONS)).await;
         sidecar.capture.flush(DRAIN_PATIENCE);
     }

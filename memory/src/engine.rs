@@ -51,6 +51,11 @@ impl Engine {
         Ok(result)
     }
 
+    /// For work that writes thousands of memories.
+    pub fn in_bulk<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.store.in_bulk(work)
+    }
+
     pub fn bytes_on_disk(&self) -> u64 {
         self.store.bytes()
     }

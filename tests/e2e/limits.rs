@@ -68,3 +68,35 @@ fn messages_and_files_are_taken_up_to_their_size() {
         assert_eq!(world.pipe("aelf-hook", &[], prompt.as_bytes()).stdout.is_empty(), !is_taken);
     }
 }
+
+#[test]
+fn a_scanned_file_and_an_import_are_taken_up_to_their_size() {
+    let world = World::without_model();
+    let line = "Refunds are paid back to the original card within five days.\n\n";
+    for (over, is_taken) in [(1, false), (0, true)] {
+        let size = (1 << 20) + over;
+        write(&world.cwd.join("notes.md"), line.to_owned() + &"\n".repeat(size - line.len()));
+        world.ok(&["onboard"]);
+        assert_eq!(world.ok(&["list", "--kind", "finding"]).contains("Refunds"), is_taken);
+
+        let zeros = std::fs::File::create(world.root.join("big.jsonl")).unwrap();
+        zeros.set_len((512 << 20) + over as u64).unwrap();
+        // Under the limit it is read, and refused for what it holds.
+        std::os::unix::fs::FileExt::write_at(&zeros, &[0xff], 5).unwrap();
+        assert_eq!(world.fails(&["import", "../big.jsonl"]).contains("512 MiB"), !is_taken);
+    }
+}
+
+#[test]
+fn a_project_is_scanned_up_to_a_hundred_thousand_files() {
+    let world = World::without_model();
+    for folder in (0..100).map(|n| world.cwd.join(format!("images{n}"))) {
+        write(&folder.join("0.png"), "");
+        for n in 1..1000 {
+            std::fs::hard_link(folder.join("0.png"), folder.join(format!("{n}.png"))).unwrap();
+        }
+    }
+    world.ok(&["onboard"]);
+    write(&world.cwd.join("one-more.png"), "");
+    assert_text(&world.fails(&["onboard"]), &["over 100000 files"], &[]);
+}

@@ -292,3 +292,24 @@ fn the_json_api_adds_searches_gives_context_and_clears() {
 fn the_official_sdks_gain_memory_with_no_change() {
     World::new().python("provider_sdks.py");
 }
+
+#[test]
+fn calls_are_taken_up_to_their_size_and_purging_a_statement_takes_its_exchange() {
+    let world = World::without_model();
+    let proxy = Proxy::start(&world, &[]);
+    let padded = |size: usize| "{}".to_owned() + &" ".repeat(size - 2);
+    let post = |path, size| http("POST", &format!("{}/{path}", proxy.base), &[], &padded(size));
+    assert_text(&post("memory/clear", 1 << 20), &["200 OK"], &[]);
+    assert_text(&post("memory/clear", (1 << 20) + 1), &["over 1 MiB"], &[]);
+    assert_text(&post("anthropic/v1/messages", (128 << 20) + 1), &["413"], &[]);
+    let (sent, _) = proxy.call("POST", "anthropic/v1/messages", &padded(128 << 20), "200 OK", "{}");
+    assert!(sent.len() > 128 << 20);
+
+    let user = world.with("AELF_NAMESPACE", "proxy");
+    for (kind, street) in [("factual", "Wibble"), ("exchange", "Wobble")] {
+        proxy.chat("", &format!("I live at 14 {street} Lane. Which bakeries are near?"), "Two.");
+        until("the exchange was stored", || user.export().len() == 2);
+        user.ok(&["purge", &id_of(&user.of_kind(kind)[0])]);
+        assert!(world.files_holding(street).is_empty(), "{kind}");
+    }
+}

@@ -78,7 +78,9 @@ impl Operation for Import {
         let (scope, path, now) =
             (caller.scope_to_write()?, caller.cwd.join(&self.file), caller.engine.now());
         let imported = match &self.lines {
-            Some(lines) => caller.engine.import(lines, &scope, caller.is_user()),
+            Some(lines) => {
+                caller.engine.in_bulk(|| caller.engine.import(lines, &scope, caller.is_user()))
+            }
             None if path.is_file() && markdown::is_markdown(&path) => {
                 markdown::read_file(&path, now).and_then(|notes| caller.adopt(notes))
             }

@@ -233,7 +233,9 @@ impl Sidecar {
     fn exchange(&self, record: &Record, scope: &Scope, there: &Listed) -> Result<()> {
         let side = Side { engine: &self.engine, scope, me: &record.me };
         let mut version = side.position(&there.epoch, there.version)?.version;
-        version = self.take_in(record, side, &there.name, version..there.version)?;
+        let catch_up = || self.take_in(record, side, &there.name, version..there.version);
+        let is_far_behind = there.version - version > i64::from(BATCH);
+        version = if is_far_behind { self.engine.in_bulk(catch_up) } else { catch_up() }?;
         loop {
             let mut outgoing = side.outgoing(BATCH)?;
             if !outgoing.parcels.is_empty() {

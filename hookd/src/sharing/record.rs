@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use super::connection::Connection;
 use crate::projects::Passport;
 
-pub const BATCH: u32 = 1000;
+pub const BATCH: u32 = 2000;
 
 pub struct Record {
     db: Connection,

@@ -334,10 +334,7 @@ impl Side<'_> {
 
     /// Whether an edge stays inside the scope. Its end may be yet to arrive.
     fn holds(&self, store: &Reader, edge: &Edge) -> Result<bool> {
-        Ok(edge.relation != Relation::Mentions
-            && store
-                .get(edge.to)?
-                .is_none_or(|end| end.scope == *self.scope && end.kind != Kind::Finding))
+        Ok(edge.relation != Relation::Mentions && !store.is_outside(self.scope, edge.to)?)
     }
 
     fn edges(&self, store: &Reader, id: Id) -> Result<Vec<Edge>> {

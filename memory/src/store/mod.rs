@@ -28,6 +28,9 @@ use crate::record::Scope;
 
 /// Step `n` takes a store from format `n` to `n + 1`. Released steps never change.
 const MIGRATIONS: [&str; 2] = [include_str!("schema.sql"), include_str!("schema-2.sql")];
+/// SQLite's default.
+const CACHE_KIB: i32 = 2000;
+const BULK_CACHE_KIB: i32 = 100_000;
 const IDLE_READERS: usize = 3;
 
 pub struct Store {
@@ -86,6 +89,15 @@ impl Store {
             self.keep_tombstones(&Reader { db: &writer })?;
         }
         Ok((result, touched))
+    }
+
+    /// Gives the writer a large cache for the time of `work`, whose writes land all over the indexes.
+    pub fn in_bulk<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let cache = |kib: i32| self.writer.lock().pragma_update(None, "cache_size", -kib);
+        cache(BULK_CACHE_KIB)?;
+        let done = work();
+        cache(CACHE_KIB)?;
+        done
     }
 
     /// The size on disk, write-ahead log included.

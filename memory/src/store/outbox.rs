@@ -12,6 +12,12 @@ fn purged_folder(scope: &Scope) -> String {
 }
 
 impl Reader<'_> {
+    /// Whether this memory is here, and is not shared with `scope`.
+    pub(crate) fn is_outside(&self, scope: &Scope, id: Id) -> Result<bool> {
+        let sql = "SELECT 1 FROM memory WHERE id = ? AND (scope != ? OR kind = 'finding')";
+        Ok(self.number(sql, [id.to_string(), scope.key()])?.is_some())
+    }
+
     /// The rows written after `rev`: each one's `rev`, and its id unless it only arrived.
     pub(crate) fn written_here(
         &self,
