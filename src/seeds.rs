@@ -43,7 +43,12 @@ pub fn found(settings: &Value) -> Vec<String> {
     let wired = HOOKS.iter().filter(|(_, signs)| {
         signs.iter().any(|sign| commands.iter().any(|command| command.contains(sign)))
     });
-    let wired = wired.map(|(tool, _)| format!("{tool}'s own hooks are still wired, and were left alone. Take them out of the settings, or both will run."));
+    let wired = wired.map(|(tool, _)| {
+        format!(
+            "{tool}'s own hooks are still wired, and were left alone. Take them out of the \
+             settings, or both will run."
+        )
+    });
     stores.into_iter().filter_map(store).chain(wired).collect()
 }
 

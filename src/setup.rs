@@ -200,7 +200,8 @@ impl Setup {
             false => {
                 show_checks(&checks)
                     + &found.iter().map(|line| format!("\n{line}\n")).collect::<String>()
-                    + "\nNew Claude Code conversations have a memory now. `aelf ui` shows what it learns.\n"
+                    + "\nNew Claude Code conversations have a memory now. `aelf ui` shows what it \
+                       learns.\n"
             }
         };
         Ok(Output { text, is_well })

@@ -14,9 +14,10 @@ use crate::setup::{Target, preview};
 use crate::{daemon, wiring};
 
 /// What aelf keeps in its home. The folder may hold other things too.
-const OWN: &str = "memory.db memory.db-wal memory.db-shm memory.db.forgotten memory.db.before-upgrade \
-    sidecar.sock sidecar.lock sidecar.log sidecar.log.1 start.lock start-failure.txt misses config.toml \
-    backups.json backups-to-purge damage.txt damaged proxy.token ui.html projects skills work";
+const OWN: &str = "memory.db memory.db-wal memory.db-shm memory.db.forgotten \
+                   memory.db.before-upgrade sidecar.sock sidecar.lock sidecar.log sidecar.log.1 \
+                   start.lock start-failure.txt misses config.toml backups.json backups-to-purge \
+                   damage.txt damaged proxy.token ui.html projects skills work";
 
 /// Take aelf's hooks, MCP server, commands and status line out of Claude Code
 ///
@@ -66,9 +67,17 @@ impl Unsetup {
         }
         let (changed, path) = (settings.is_changed_by(&edit), settings.path.display());
         Ok(Output::text(match (json, changed) {
-            (true, _) => format!("{}\n", json!({"path": settings.path, "changed": changed, "purged": self.purge})),
-            _ if self.purge => "aelf is out of Claude Code, and all that it kept is erased. Its executables are yours to delete.\n".to_owned(),
-            (_, true) => format!("aelf's hooks are out of {path}. Your memories are still in {}.\n", home.dir.display()),
+            (true, _) => format!(
+                "{}\n",
+                json!({"path": settings.path, "changed": changed, "purged": self.purge})
+            ),
+            _ if self.purge => "aelf is out of Claude Code, and all that it kept is erased. Its \
+                                executables are yours to delete.\n"
+                .to_owned(),
+            (_, true) => format!(
+                "aelf's hooks are out of {path}. Your memories are still in {}.\n",
+                home.dir.display()
+            ),
             (_, false) => format!("{path} has no aelf hooks.\n"),
         }))
     }
@@ -83,7 +92,8 @@ impl Unsetup {
         }
         ensure!(
             io::stdin().is_terminal(),
-            "--purge erases every memory for good, and there is no terminal to ask in; add --yes. Nothing was changed"
+            "--purge erases every memory for good, and there is no terminal to ask in; add --yes. \
+             Nothing was changed"
         );
         eprintln!("This erases, for good:");
         belongings(&client.home).iter().for_each(|path| eprintln!("  {}", path.display()));

@@ -50,7 +50,11 @@ impl Memories {
         });
         let lock = lock.with_context(|| format!("cannot use {}", folder.display()))?;
         lock.try_lock().map_err(|_| {
-            anyhow!("a sidecar or another program has {} open; use another folder, or `aelf daemon stop`", folder.display())
+            anyhow!(
+                "a sidecar or another program has {} open; use another folder, or `aelf daemon \
+                 stop`",
+                folder.display()
+            )
         })?;
         let off = ModelState::Off("no model was given".to_owned());
         Ok(Self {

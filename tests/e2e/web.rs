@@ -97,8 +97,8 @@ fn purging_asks_and_then_removes_all_of_aelfs_and_nothing_else() {
     let world = World::without_model();
     write(&world.home().config(), "backup_dir = \"~/Dropbox\"");
     write(&world.home().model(), "a download");
-    let foreign =
-        ["Dropbox/holiday.jpg", "state/projects/thesis.txt"].map(|name| world.root.join(name));
+    let foreign = ["Dropbox/holiday.jpg", "state/projects/thesis.txt", "state/workout.txt"]
+        .map(|name| world.root.join(name));
     foreign.iter().for_each(|file| write(file, "the user's"));
     world.add("factual", "Refunds take five days.");
     ["memory-md", "backup"].iter().for_each(|command| _ = world.ok(&[command]));

@@ -38,7 +38,12 @@ impl Caller<'_> {
     }
 
     pub(super) fn node(&self, name: &str) -> Result<Memory> {
-        self.known_node(name)?.with_context(|| format!("there is no entity {name:?}; `aelf graph list` shows them, and `aelf graph add` makes one"))
+        self.known_node(name)?.with_context(|| {
+            format!(
+                "there is no entity {name:?}; `aelf graph list` shows them, and `aelf graph add` \
+                 makes one"
+            )
+        })
     }
 }
 
@@ -152,13 +157,15 @@ fn new_end(change: &mut Change, scope: &Scope, source: Source, name: &str) -> Re
 fn ensure_stays_within(scope: &Scope, edge: &Edge, ends: [&Scope; 2]) -> Result<()> {
     ensure!(
         scope.persona.is_none() || ends.iter().any(|end| end.persona.is_some()),
-        "both ends are shared by all personas, so the link would be too; add --shared if that is what you want"
+        "both ends are shared by all personas, so the link would be too; add --shared if that is \
+         what you want"
     );
     ensure!(
         scope.project.is_none()
             || edge.note.is_none()
             || ends.iter().any(|end| end.project.is_some()),
-        "both ends are global, so every project would see the note; add --global if that is what you want"
+        "both ends are global, so every project would see the note; add --global if that is what \
+         you want"
     );
     Ok(())
 }

@@ -156,7 +156,10 @@ impl Operation for Undo {
             let id = self.change.clone().map_or_else(|| latest_change(change, &here), Ok)?;
             let events = change.events_of_change(&id)?;
             let first = events.first().with_context(|| {
-                format!("no change has the id {id}; `aelf log` shows them, and `aelf history` those of one memory")
+                format!(
+                    "no change has the id {id}; `aelf log` shows them, and `aelf history` those \
+                     of one memory"
+                )
             })?;
             for event in &events {
                 ensure_may_undo(event, change.get(event.memory)?, caller, &reach)?;

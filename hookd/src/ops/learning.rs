@@ -208,7 +208,10 @@ impl Operation for TuneWeights {
                 tuning.needed, tuning.rated_recalls
             ));
         };
-        screen.line(format!("Mean reciprocal rank on held-out feedback: {before:.2} now, {after:.2} with new weights."));
+        screen.line(format!(
+            "Mean reciprocal rank on held-out feedback: {before:.2} now, {after:.2} with new \
+             weights."
+        ));
         screen.line(match (tuning.adopted, self.dry_run) {
             (true, true) => "They would be adopted.",
             (true, false) => "They are adopted.",

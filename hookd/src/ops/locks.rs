@@ -70,7 +70,10 @@ impl Operation for Lock {
         screen.remembered(stated);
         if !stated.memory.locked {
             let id = stated.memory.short_id();
-            screen.line(format!("Kept as a proposal. Only the user locks: by typing /aelf:lock {id}, or in a terminal with: aelf lock {id}"));
+            screen.line(format!(
+                "Kept as a proposal. Only the user locks: by typing /aelf:lock {id}, or in a \
+                 terminal with: aelf lock {id}"
+            ));
         } else if stated.memory.scope.project.is_some() {
             screen.aside("It holds in this project; --global locks a statement for all.");
         }

@@ -209,7 +209,10 @@ impl Operation for Onboard {
             );
         }
         if let Some(id) = session.as_ref().filter(|_| !sentences.is_empty()) {
-            screen.heading(format!("All is stored. These sentences can be classified, if you wish, with the session_id {id}:"));
+            screen.heading(format!(
+                "All is stored. These sentences can be classified, if you wish, with the \
+                 session_id {id}:"
+            ));
             sentences
                 .iter()
                 .for_each(|Sentence { index, text }| screen.line(format!("{index}. {text}")));

@@ -49,7 +49,8 @@ impl Operation for Ui {
         }
         ensure!(
             caller.is_user(),
-            "the page shows every project and can lock, so only the user opens it: run `aelf ui` in a terminal"
+            "the page shows every project and can lock, so only the user opens it: run `aelf ui` \
+             in a terminal"
         );
         let place = Place {
             namespace: caller.base.namespace.clone(),
@@ -191,7 +192,10 @@ impl Operation for Trends {
         } in days
         {
             let median = median_milliseconds.map(|time| format!("{time:.1}")).unwrap_or_default();
-            screen.line(format!("{date}  {prompts:>7}  {silent_prompts:>6}  {tokens_injected:>6}  {median:>9}  {fixes_reused:>12}"));
+            screen.line(format!(
+                "{date}  {prompts:>7}  {silent_prompts:>6}  {tokens_injected:>6}  {median:>9}  \
+                 {fixes_reused:>12}"
+            ));
         }
     }
 }

@@ -265,7 +265,13 @@ impl Operation for RestorePersona {
     fn run(&self, caller: &Caller) -> Result<Role> {
         caller.write("restored", |change| {
             let deleted = change.deleted_persona(&caller.base, &self.name)?;
-            change.undelete(deleted.with_context(|| format!("no deleted persona is called {:?}; `aelf persona create` makes one, with any memories that it had", self.name))?)
+            change.undelete(deleted.with_context(|| {
+                format!(
+                    "no deleted persona is called {:?}; `aelf persona create` makes one, with any \
+                     memories that it had",
+                    self.name
+                )
+            })?)
         })?;
         caller.role(Persona::scope_name(&self.name).as_ref())
     }

@@ -20,7 +20,10 @@ impl Dispatch for Slash {
             .as_ref()
             .map(|id| caller.sidecar.contexts.get(&contexts::key(id, None), caller.engine));
         let typed = context.and_then(|context| context.lock().typed.take());
-        let (line, speaker) = typed.context("aelf did not see the command being typed. Type it again; `aelf health` checks the hooks")?;
+        let (line, speaker) = typed.context(
+            "aelf did not see the command being typed. Type it again; `aelf health` checks the \
+             hooks",
+        )?;
         let (name, text) = line.split_once(char::is_whitespace).unwrap_or((&line, ""));
         let (name, text) = (name.trim_start_matches("/aelf:"), text.trim());
         let arguments = match name {

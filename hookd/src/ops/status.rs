@@ -102,7 +102,13 @@ impl Operation for Stats {
         screen.fields([("by state", Some(states.collect::<Vec<_>>().join(", ")))]);
         let Counts { edges, events, awaiting_vectors, store_bytes, .. } = counts;
         let megabytes = *store_bytes as f64 / 1e6;
-        screen.field("whole store", format!("{megabytes:.1} MB, {edges} links, {events} events, {awaiting_vectors} awaiting vectors"));
+        screen.field(
+            "whole store",
+            format!(
+                "{megabytes:.1} MB, {edges} links, {events} events, {awaiting_vectors} awaiting \
+                 vectors"
+            ),
+        );
     }
 }
 

@@ -85,7 +85,10 @@ impl Operation for Dream {
         };
         screen.line(format!("Examined {}. {outcome}", counted(report.examined, "memory")));
         if *weights_tuned {
-            screen.line("Your feedback gives better ranking weights; `aelf tune-weights --dry-run` shows them.");
+            screen.line(
+                "Your feedback gives better ranking weights; `aelf tune-weights --dry-run` shows \
+                 them.",
+            );
         }
         if tidied.memories_erased > 0 {
             screen.line(format!(

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use aelf_memory::sharing::Side;
 use aelf_memory::{PATIENT, Scope};
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use record::{BATCH, Listed, Record};
@@ -184,40 +184,51 @@ impl Sidecar {
         record.set_member(&share.name, passport.as_ref(), true)
     }
 
-    /// Starts sharing a scope. A project joins the share called `label`, or else that of its remote,
-    /// or else the one called as its `folder` is.
+    /// Starts sharing a scope. A project joins the share called `label`, if there is one.
     pub fn start_sharing(&self, scope: Scope, label: Option<&str>, folder: &str) -> Result<Share> {
         let share = self.with_record(|record| {
-            let project = scope.project.and_then(|id| self.projects.get(id));
-            let name = match (&scope.namespace, project) {
-                (Some(namespace), _) => format!("namespace:{namespace}"),
-                (None, None) => format!("global:{}", record.me),
-                (None, Some(project)) => {
-                    let (listed, remote) = (record.shares()?, project.passport().remote);
-                    let remote_of = |one: &Listed| one.project.as_ref().and_then(|project| project.remote.clone());
-                    let current = self.shares()?.into_iter().find(|share| share.scope == scope).map(|share| share.name);
-                    let cloned = listed.iter().find(|one| remote.is_some() && remote_of(one) == remote).map(|one| one.name.clone());
-                    let named = label.map(|label| format!("project:{}", label.trim()));
-                    let name = named.or(current).or(cloned).unwrap_or(format!("project:{}", folder));
-                    let is_another = listed.iter().any(|one| one.name == name && remote_of(one) != remote);
-                    if label.is_none() && is_another {
-                        return Ok(Err(anyhow!("another repository is shared as {name}. `aelf share --as NAME` gives this one its own name, or joins that one")));
-                    }
-                    name
-                }
+            let name = match (&scope.namespace, scope.project, label) {
+                (Some(namespace), ..) => format!("namespace:{namespace}"),
+                (None, None, _) => format!("global:{}", record.me),
+                (None, Some(_), Some(label)) => format!("project:{}", label.trim()),
+                (None, Some(_), None) => self.usual_name(record, &scope, folder)?,
             };
             let share = Share { name, scope: scope.clone() };
             self.join(record, &share)?;
-            for left in self.shares()?.iter().filter(|one| one.scope == share.scope && one.name != share.name) {
+            for left in self
+                .shares()?
+                .iter()
+                .filter(|one| one.scope == share.scope && one.name != share.name)
+            {
                 record.set_member(&left.name, None, false)?;
             }
             self.edit_shares(|shares| {
                 shares.retain(|one| one.name != share.name && one.scope != share.scope);
                 shares.push(share.clone());
             })?;
-            Ok(Ok(share))
-        })??;
+            Ok(share)
+        })?;
         self.share_now().map(|_| share)
+    }
+
+    /// The share that a project is in, else that of its remote, else one called as its folder is.
+    fn usual_name(&self, record: &Record, scope: &Scope, folder: &str) -> Result<String> {
+        let remote = scope.project.and_then(|id| self.projects.get(id)?.passport().remote);
+        let is_clone =
+            |one: &Listed| one.project.as_ref().and_then(|there| there.remote.clone()) == remote;
+        let listed = record.shares()?;
+        let current = self.shares()?.into_iter().find(|share| share.scope == *scope);
+        let cloned = listed.iter().find(|one| remote.is_some() && is_clone(one));
+        if let Some(name) = current.map(|share| share.name).or(cloned.map(|one| one.name.clone())) {
+            return Ok(name);
+        }
+        let name = format!("project:{folder}");
+        ensure!(
+            listed.iter().all(|one| one.name != name || is_clone(one)),
+            "another repository is shared as {name}. `aelf share --as NAME` gives this one its \
+             own name, or joins that one"
+        );
+        Ok(name)
     }
 
     pub fn stop_sharing(&self, scope: &Scope) -> Result<Share> {

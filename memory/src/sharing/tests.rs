@@ -3,6 +3,7 @@ use std::collections::BTreeMap;
 use proptest::prelude::*;
 
 use super::*;
+use crate::Kind;
 use crate::embed::ModelState;
 use crate::remember::Occasion;
 use crate::store::Filter;

@@ -34,8 +34,12 @@ impl Engine {
             let mut shown = 0;
             for (heading, kinds, limit) in SECTIONS {
                 let mut heading = format!("\n## {heading}\n\n");
-                let is_worth_it = |memory: &Memory| memory.is_live(now) && memory.error_details().is_none_or(|e| !e.slip);
-                for memory in store.list_where(reach, &Filter::of_kinds(kinds).first(limit), is_worth_it)? {
+                let is_worth_it = |memory: &Memory| {
+                    memory.is_live(now) && memory.error_details().is_none_or(|e| !e.slip)
+                };
+                for memory in
+                    store.list_where(reach, &Filter::of_kinds(kinds).first(limit), is_worth_it)?
+                {
                     let item = item(&memory, now);
                     if page.len() + heading.len() + item.len() + FOOTER_BYTES <= MEMORY_MD_BYTES {
                         page += &(std::mem::take(&mut heading) + &item);
@@ -44,9 +48,14 @@ impl Engine {
                 }
             }
             let tallies = store.tallies(reach)?;
-            let count = |status| tallies.iter().filter(|t| t.status == status).map(|t| t.count).sum::<u32>();
+            let count = |status| {
+                tallies.iter().filter(|t| t.status == status).map(|t| t.count).sum::<u32>()
+            };
             let (live, expired) = (count(Status::Live), count(Status::Expired));
-            page += &format!("\n{shown} of {live} memories shown, {expired} expired. `aelf search` finds the rest.\n");
+            page += &format!(
+                "\n{shown} of {live} memories shown, {expired} expired. `aelf search` finds the \
+                 rest.\n"
+            );
             Ok(())
         })?;
         Ok(page)
