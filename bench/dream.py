@@ -12,6 +12,7 @@ from pathlib import Path
 
 from scratch import Json, Scratch, installed, milliseconds, percent, rows, spread
 from speed import questions, read_texts
+from stores import populated
 
 NEW_PER_NIGHT = 100
 REWORDINGS = (
@@ -87,16 +88,18 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="texts as for speed.py, or a recall set's folder")
     parser.add_argument("--bin", type=Path, default=Path("target/release"))
     parser.add_argument("--size", type=int, default=10_000, help="memories in the store")
+    parser.add_argument("--stores", type=Path, default=Path("target/bench-stores"))
     args = parser.parse_args()
     random.seed(1)
-    with installed(args.bin) as aelf:
-        project = aelf.project("shop")
-        if args.what == "recall":
-            print(json.dumps(recall(aelf, project, args.data)))
-        else:
-            texts = read_texts(args.data, args.size + NEW_PER_NIGHT)
-            add(aelf, project, texts[: args.size])
-            print(json.dumps(times(aelf, project, questions(texts, 500), texts[args.size :])))
+    if args.what == "recall":
+        with installed(args.bin) as aelf:
+            print(json.dumps(recall(aelf, aelf.project("shop"), args.data)))
+        return
+    texts = read_texts(args.data, args.size + NEW_PER_NIGHT)
+    # In a new project of a kept store, which has these texts' vectors.
+    with populated(args.bin, texts[: args.size], args.stores) as (aelf, _):
+        add(aelf, project := aelf.project("unseen"), texts[: args.size])
+        print(json.dumps(times(aelf, project, questions(texts, 500), texts[args.size :])))
 
 
 if __name__ == "__main__":

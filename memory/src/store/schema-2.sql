@@ -8,4 +8,5 @@ CREATE INDEX event_unsent ON event (scope) WHERE NOT sent;
 
 CREATE INDEX memory_source ON memory (scope, status, kind, source, at, seq);
 CREATE INDEX memory_weighty ON memory (scope, status, at) WHERE body ->> 'priority' > 5;
-CREATE INDEX memory_tags ON memory (scope, status, at, seq, body ->> 'tags') WHERE body ->> 'tags' != '[]';
+CREATE INDEX memory_tags ON memory (scope, status, at, seq, kind, source, body ->> 'tags')
+    WHERE body ->> 'tags' != '[]';
