@@ -166,6 +166,14 @@ class Bench:
         for line in BULK:
             self.time(f"bulk {line}", partial(self.command, *line.split()))
         self.time("bulk purge", partial(self.command, "purge", doomed))
+        with serving(self.aelf, self.project, "mcp", "--tools", "upkeep") as process:
+            mcp = Mcp(process)
+            for tool in ("dream", "backup", "reindex"):
+                self.time(f"bulk mcp {tool}", partial(mcp.call, tool, {}))
+        in_a_namespace = ("--tools", "memories", "--namespace", "one")
+        with serving(self.aelf, self.project, "mcp", *in_a_namespace) as process:
+            (mcp := Mcp(process)).call("add", {"kind": "factual", "text": "This will be cleared"})
+            self.time("mcp clear", partial(mcp.call, "clear", {}))
         self.time("bulk clear", partial(self.command, "clear", "--project", "shop"))
 
 
