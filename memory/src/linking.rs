@@ -24,11 +24,10 @@ impl Memory {
                     self.text.strip_prefix('`').and_then(|text| text.split_once("` "))
                 {
                     let file = what.starts_with("module").then(|| file_name(path));
-                    let is_definition = self.tags.iter().any(|tag| tag == "definition");
                     return [Some(symbol), file]
                         .into_iter()
                         .flatten()
-                        .filter(|_| is_definition)
+                        .filter(|_| self.is_definition())
                         .map(Name::of_code)
                         .collect();
                 }

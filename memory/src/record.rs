@@ -14,6 +14,7 @@ pub use crate::kinds::{Details, Kind};
 use crate::named_enum::named_enum;
 use crate::redact::redact;
 use crate::text::claim::is_directive;
+use crate::text::one_line;
 use crate::text::topics::automatic_tags;
 use crate::time::days_since;
 
@@ -403,11 +404,16 @@ impl Memory {
         self.locked || (self.source == Source::User && binds())
     }
 
+    /// Whether the scanner made it of a module or a symbol.
+    pub(crate) fn is_definition(&self) -> bool {
+        self.kind == Kind::Finding && self.tags.iter().any(|tag| tag == "definition")
+    }
+
     /// Adds tags in their one spelling: lower case, hyphens for blanks, sorted.
     pub fn add_tags<T: AsRef<str>>(&mut self, tags: impl IntoIterator<Item = T>) {
-        for tag in tags {
-            // In lower case, a key could no longer be told.
-            let tag = crate::redact::redact(tag.as_ref());
+        let lines: Vec<String> = tags.into_iter().map(|tag| one_line(tag.as_ref())).collect();
+        // Together and as given: a private part can span commas, and a key is known by its case.
+        for tag in redact(&lines.join("\n")).lines() {
             let words: Vec<&str> = tag.trim_start_matches('#').split_whitespace().collect();
             if !words.is_empty() {
                 self.tags.push(words.join("-").to_lowercase());

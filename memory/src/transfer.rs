@@ -235,9 +235,7 @@ impl Import<'_, '_> {
         }
         match line.tags {
             Some(Tags::List(tags)) => memory.add_tags(tags),
-            Some(Tags::CommaSeparated(tags)) => {
-                memory.add_tags(crate::redact::redact(&tags).split(','))
-            }
+            Some(Tags::CommaSeparated(tags)) => memory.add_tags(tags.split(',')),
             None => {}
         }
         Ok(Memory {

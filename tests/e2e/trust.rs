@@ -54,6 +54,7 @@ fn what_is_private_or_secret_is_redacted_before_it_is_split() {
     world.ok(&["sync-from", "--memory-dir", "../notes"]);
     assert_eq!(texts(&world.export()), ["Refunds take five days."]);
     world.ok(&["add", "fact", "Tagged", "--tags", &format!("{key},<private>my,salary</private>")]);
+    world.ok(&["run", "start", "Tagged", "--tags", "<private>my,salary</private>"]);
     assert!(world.files_holding("salary").is_empty());
     assert!(world.files_holding(&key.to_lowercase()).is_empty());
 }

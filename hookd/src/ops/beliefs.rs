@@ -283,13 +283,7 @@ impl Operation for Resolve {
     fn show(&self, Resolved { prediction, beliefs }: &Resolved, screen: &mut Screen) {
         screen.memory(prediction, false);
         for belief in beliefs {
-            screen.line(format!(
-                "The belief {}: {:.2} → {:.2}",
-                short_id(belief.id),
-                belief.before.mean(),
-                belief.after.mean()
-            ));
-            screen.aftermath(belief);
+            screen.feedback(&format!("The belief {}:", short_id(belief.id)), belief);
         }
     }
 }

@@ -74,13 +74,7 @@ impl Operation for Feedback {
 
     fn show(&self, applied: &Self::Output, screen: &mut Screen) {
         for one in applied {
-            screen.line(format!(
-                "{}: confidence {:.2} → {:.2}",
-                short_id(one.id),
-                one.before.mean(),
-                one.after.mean()
-            ));
-            screen.aftermath(one);
+            screen.feedback(&format!("{}: confidence", short_id(one.id)), one);
         }
         if applied.is_empty() {
             screen.line("That feedback was given already.");
@@ -89,8 +83,9 @@ impl Operation for Feedback {
 }
 
 impl Screen {
-    /// What else a piece of feedback did.
-    pub(super) fn aftermath(&mut self, one: &feedback::Feedback) {
+    /// How a piece of feedback moved its memory, and what else it did.
+    pub(super) fn feedback(&mut self, label: &str, one: &feedback::Feedback) {
+        self.line(format!("{label} {:.2} → {:.2}", one.before.mean(), one.after.mean()));
         if one.after.is_disputed() {
             self.aside("Unless it is locked, it is no longer injected.");
         }

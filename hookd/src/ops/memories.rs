@@ -1,4 +1,4 @@
-//! Adding, reading, changing and removing single memories.
+//! Adding a memory, and changing one.
 
 use aelf_memory::capture::statements::kind_of;
 use aelf_memory::confidence::Confidence;
@@ -7,15 +7,14 @@ use aelf_memory::kinds::entity::EntityType;
 use aelf_memory::record::short_id;
 use aelf_memory::redact::{REDACTED, redact, redact_json};
 use aelf_memory::remember::{Effect, Occasion, Remembered};
-use aelf_memory::store::{Action, Change, Filter};
+use aelf_memory::store::{Action, Change};
 use aelf_memory::text::head;
 use aelf_memory::time::parse_deadline;
-use aelf_memory::{Edge, Id, Kind, Memory, Relation, Source, Status};
+use aelf_memory::{Edge, Kind, Memory, Relation, Source, Status};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::screen::{counted, local_time};
 use super::{Caller, Operation, Screen, fraction};
 
 /// What `add` and `update` can set besides the text.
@@ -46,7 +45,7 @@ pub struct Attributes {
 
 impl Attributes {
     fn apply_to(&self, memory: &mut Memory, caller: &Caller) -> Result<()> {
-        memory.add_tags(redact(&self.tags.join(",")).split(','));
+        memory.add_tags(&self.tags);
         if let Some(priority) = self.priority {
             (memory.priority, memory.priority_score) = (priority, None);
         }
@@ -232,190 +231,6 @@ impl Operation for Remember {
     }
 }
 
-/// List memories, newest first
-///
-/// The scanner's findings are listed only with a filter, such as `--kind finding`.
-#[derive(clap::Args, Serialize, Deserialize)]
-pub struct List {
-    /// Only these kinds, separated by commas
-    #[arg(long, visible_alias = "category", value_delimiter = ',')]
-    kind: Vec<Kind>,
-    /// Only with this tag
-    #[arg(long)]
-    tag: Option<String>,
-    /// Only from this source: user, agent, tool, import, unattended, repository or inferred
-    #[arg(long)]
-    source: Option<Source>,
-    /// Only those that hold all of these words
-    #[arg(long, value_name = "WORDS")]
-    matching: Option<String>,
-    /// Those that have gone unconfirmed for long
-    #[arg(long, group = "state")]
-    stale: bool,
-    /// Those past their expiry
-    #[arg(long, group = "state")]
-    expired: bool,
-    /// Those that a later statement replaced
-    #[arg(long, group = "state")]
-    superseded: bool,
-    /// Those that were forgotten and can still be brought back
-    #[arg(long, group = "state")]
-    deleted: bool,
-    /// Show whole texts
-    #[arg(long)]
-    full: bool,
-    /// At most this many
-    #[arg(long, default_value_t = 50, value_name = "N")]
-    limit: usize,
-}
-
-impl Operation for List {
-    type Output = Vec<Memory>;
-
-    fn run(&self, caller: &Caller) -> Result<Vec<Memory>> {
-        caller.settle();
-        let (reach, now) = (caller.reach()?, caller.engine.now());
-        let is_narrowed = !self.kind.is_empty()
-            || self.source.is_some()
-            || self.tag.is_some()
-            || self.matching.is_some();
-        let learned: Vec<Kind> =
-            Kind::ALL.iter().copied().filter(|kind| *kind != Kind::Finding).collect();
-        let kinds = if is_narrowed || self.stale { &self.kind } else { &learned };
-        let filter = Filter {
-            source: self.source,
-            tag: self.tag.as_ref().map(|tag| tag.to_lowercase()),
-            words: self.matching.clone(),
-            stale_at: self.stale.then_some(now),
-            ..Filter::of_kinds(kinds).first(self.limit)
-        };
-        let retired = [
-            (self.expired, Status::Expired),
-            (self.superseded, Status::Superseded),
-            (self.deleted, Status::Deleted),
-        ];
-        caller.engine.read(|store| match retired.into_iter().find(|(chosen, _)| *chosen) {
-            None => store.list_where(&reach, &filter, |memory| memory.is_live(now)),
-            Some((_, status)) => {
-                let mut found =
-                    store.list(&reach, &Filter { status: Some(status), ..filter.clone() })?;
-                if self.expired {
-                    found.extend(store.list(&reach, &Filter { expired_at: Some(now), ..filter })?);
-                    found.iter_mut().for_each(|memory| memory.status = Status::Expired);
-                }
-                found.truncate(self.limit);
-                Ok(found)
-            }
-        })
-    }
-
-    fn show(&self, memories: &Vec<Memory>, screen: &mut Screen) {
-        screen.memories(memories, self.full, "No such memories.");
-        if memories.len() == self.limit {
-            screen.aside(format!("These are the newest {}; --limit shows more.", self.limit));
-        }
-    }
-}
-
-/// Show one memory in full, with its links
-#[derive(clap::Args, Serialize, Deserialize)]
-pub struct Get {
-    /// Its id, whole or short
-    id: String,
-}
-
-#[derive(Serialize)]
-pub struct Detail {
-    #[serde(flatten)]
-    memory: Memory,
-    /// After decay.
-    confidence_now: Confidence,
-    stale: bool,
-    links: Vec<Link>,
-}
-
-#[derive(Serialize)]
-struct Link {
-    #[serde(flatten)]
-    edge: Edge,
-    other: Memory,
-}
-
-impl Operation for Get {
-    type Output = Detail;
-
-    fn run(&self, caller: &Caller) -> Result<Detail> {
-        let (memory, reach, now) =
-            (caller.find(&self.id)?, caller.reach_by_id()?, caller.engine.now());
-        let mut links = Vec::new();
-        caller.engine.read(|store| {
-            for edge in store.edges_of(memory.id, Relation::ALL, 10)? {
-                let other =
-                    store.get(edge.other(memory.id))?.filter(|other| reach.contains(&other.scope));
-                links.extend(other.map(|other| Link { edge, other }));
-            }
-            Ok(())
-        })?;
-        Ok(Detail {
-            confidence_now: memory.confidence_at(now),
-            stale: memory.is_stale(now),
-            memory,
-            links,
-        })
-    }
-
-    fn show(
-        &self,
-        Detail { memory, confidence_now: sure, stale, links }: &Detail,
-        screen: &mut Screen,
-    ) {
-        screen.line(format!("{}{}\n", memory.text.trim(), memory.remarks()));
-        screen.field("id", format!("{} ({})", memory.short_id(), memory.id));
-        let marks = [
-            (memory.locked, ", locked"),
-            (*stale, ", stale"),
-            (sure.is_disputed(), ", not injected after harmful feedback"),
-        ];
-        let marks: String =
-            marks.iter().filter(|(applies, _)| *applies).map(|(_, mark)| *mark).collect();
-        screen.field("kind", format!("{}, {}{marks}", memory.kind, memory.status));
-        screen.field("project", screen.scope_name(&memory.scope));
-        screen.field(
-            "source",
-            format!(
-                "{}, {}, {}",
-                memory.speaker(),
-                counted(memory.repeats as usize, "time"),
-                local_time(memory.at)
-            ),
-        );
-        screen.field(
-            "confidence",
-            format!("{:.2} (α {:.2}, β {:.2})", sure.mean(), sure.alpha, sure.beta),
-        );
-        screen.field("priority", memory.priority);
-        screen.fields([
-            ("persona", memory.scope.persona.clone()),
-            ("key", memory.key.clone().filter(|_| memory.composed_by().is_none())),
-            ("tags", Some(memory.tags.join(", "))),
-            ("expires", memory.expires_at.map(local_time)),
-            ("meaning", memory.interpretation.clone()),
-            ("score", memory.priority_score.map(|score| score.to_string())),
-            (
-                "metadata",
-                (!memory.metadata.is_empty())
-                    .then(|| Value::Object(memory.metadata.clone()).to_string()),
-            ),
-        ]);
-        for Link { edge, other } in links {
-            let (from, to) =
-                if edge.from == memory.id { ("This", "that") } else { ("That", "this") };
-            screen.heading(format!("{from} {} {to}:", edge.relation.verb()));
-            screen.memory(other, false);
-        }
-    }
-}
-
 /// Change a memory's text or attributes
 #[derive(clap::Args, Serialize, Deserialize)]
 pub struct Update {
@@ -488,87 +303,5 @@ impl Operation for Update {
 
     fn show(&self, memory: &Memory, screen: &mut Screen) {
         screen.memory(memory, false);
-    }
-}
-
-/// Forget memories, in a way that can be taken back
-///
-/// They leave every lane at once, and are not learned again from the same source.
-#[derive(clap::Args, Serialize, Deserialize)]
-pub struct Forget {
-    /// Ids, or words that just one memory holds
-    #[arg(required = true)]
-    which: Vec<String>,
-}
-
-impl Operation for Forget {
-    type Output = Vec<Memory>;
-
-    fn run(&self, caller: &Caller) -> Result<Vec<Memory>> {
-        let memories = caller.pick(&self.which)?;
-        memories.iter().try_for_each(|memory| memory.ensure_open_to(caller.source))?;
-        caller.write("forgotten", |change| {
-            memories.into_iter().map(|memory| change.forget(memory)).collect()
-        })
-    }
-
-    fn show(&self, forgotten: &Vec<Memory>, screen: &mut Screen) {
-        screen.memories(forgotten, false, "");
-        let ids: Vec<String> = forgotten.iter().map(Memory::short_id).collect();
-        screen.aside(format!("To take it back: aelf undelete {}", ids.join(" ")));
-    }
-}
-
-/// Bring back memories that were forgotten, superseded or expired
-#[derive(clap::Args, Serialize, Deserialize)]
-pub struct Undelete {
-    /// Their ids; `aelf list --deleted` shows them
-    #[arg(required = true)]
-    ids: Vec<String>,
-}
-
-impl Operation for Undelete {
-    type Output = Vec<Memory>;
-
-    fn run(&self, caller: &Caller) -> Result<Vec<Memory>> {
-        let memories = self.ids.iter().map(|id| caller.find(id)).collect::<Result<Vec<_>>>()?;
-        memories.iter().try_for_each(|memory| memory.ensure_open_to(caller.source))?;
-        caller.write("restored", |change| {
-            memories.into_iter().map(|memory| change.undelete(memory)).collect()
-        })
-    }
-
-    fn show(&self, restored: &Vec<Memory>, screen: &mut Screen) {
-        screen.memories(restored, false, "");
-    }
-}
-
-/// Erase memories for good
-///
-/// They go from the index, the history, the write-ahead log and the backups, along with the
-/// snapshots that retell them. Only a hash stays, so that they are not learned again.
-#[derive(clap::Args, Serialize, Deserialize)]
-pub struct Purge {
-    /// Their ids. Words are not enough for something that cannot be taken back
-    #[arg(required = true)]
-    ids: Vec<String>,
-}
-
-impl Operation for Purge {
-    type Output = Vec<Id>;
-
-    fn run(&self, caller: &Caller) -> Result<Vec<Id>> {
-        let memories = self.ids.iter().map(|id| caller.find(id)).collect::<Result<Vec<_>>>()?;
-        memories.iter().try_for_each(|memory| memory.ensure_open_to(caller.source))?;
-        caller.sidecar.purge(&memories)
-    }
-
-    fn show(&self, erased: &Vec<Id>, screen: &mut Screen) {
-        let ids: Vec<String> = erased.iter().map(|id| short_id(*id)).collect();
-        screen.line(format!(
-            "Erased {} for good: {}",
-            counted(erased.len(), "memory"),
-            ids.join(" ")
-        ));
     }
 }

@@ -12,6 +12,7 @@ mod health;
 mod history;
 mod learning;
 mod lessons;
+mod listing;
 mod locks;
 mod memories;
 mod namespaces;
@@ -21,6 +22,7 @@ mod overview;
 mod past;
 mod personas;
 mod profile;
+mod removal;
 mod review;
 mod runs;
 mod screen;
@@ -100,14 +102,14 @@ operations! {
         #[command(visible_alias = "create")]
         Remember(memories::Remember),
         Search(search::Search),
-        List(memories::List),
+        List(listing::List),
         #[command(alias = "show")]
-        Get(memories::Get),
+        Get(listing::Get),
         Update(memories::Update),
         #[command(visible_alias = "delete", alias = "done")]
-        Forget(memories::Forget),
-        Undelete(memories::Undelete),
-        Purge(memories::Purge),
+        Forget(removal::Forget),
+        Undelete(removal::Undelete),
+        Purge(removal::Purge),
         Lock(locks::Lock),
         Locked(locks::Locked),
         #[command(visible_alias = "unlock")]

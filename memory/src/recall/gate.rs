@@ -148,9 +148,7 @@ fn is_bare_name(memory: &Memory, query: &Query) -> bool {
     if let Some(entity) = memory.entity() {
         return entity.summary.is_empty();
     }
-    let is_definition =
-        memory.kind == Kind::Finding && memory.tags.iter().any(|tag| tag == "definition");
-    if !is_definition || memory.text.contains(": ") || query.inquires {
+    if !memory.is_definition() || memory.text.contains(": ") || query.inquires {
         return false;
     }
     let mut names = Names::default();

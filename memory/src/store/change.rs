@@ -329,7 +329,7 @@ impl Memory {
 /// What people said is embedded first, and the bulk of a repository last.
 fn urgency(memory: &Memory) -> u8 {
     match memory.source {
-        Source::Repository => memory.tags.iter().all(|tag| tag != "definition").into(),
+        Source::Repository => (!memory.is_definition()).into(),
         Source::Import => 2,
         _ => 3,
     }
