@@ -11,7 +11,7 @@ from pathlib import Path
 
 from scratch import Json, Scratch, installed, percent, rows
 
-MESSY = Path(__file__).resolve().parent / "messy-prompts.tsv"
+MESSY = Path(__file__).resolve().parent / "data/messy-prompts.tsv"
 FRAME_WORDS = {"always", "never", "use", "the", "a", "as", "for", "with", "in", "to", "at", "all"}
 
 

@@ -23,7 +23,7 @@ def simulate(aelf: Scratch, seed: int, wrong_share: float | None) -> Json:
     """`wrong_share` of the feedback is the opposite of the truth; with None there is none."""
     chance, project = random.Random(seed), aelf.project(f"run-{seed}-{wrong_share}")
     facts = table(HERE.parent / "hookd/src/bench.tsv")
-    rivals = [row[0] for row in table(HERE / "wrong-memories.tsv")]
+    rivals = [row[0] for row in table(HERE / "data/wrong-memories.tsv")]
     memories = [fact[0] for fact in facts] + rivals
     chance.shuffle(memories)
     aelf.load(project, memories)

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from scratch import Json, Scratch, installed, milliseconds, percent, rows, spread
 
-QUESTIONS = Path(__file__).resolve().parent / "newcomer-questions.tsv"
+QUESTIONS = Path(__file__).resolve().parent / "data/newcomer-questions.tsv"
 
 
 def answers(aelf: Scratch, tree: Path, args: argparse.Namespace) -> Json:

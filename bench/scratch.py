@@ -39,14 +39,14 @@ def spread(times: Sequence[float]) -> Json:
 
 
 class Scratch:
-    def __init__(self, executables: Path, home: Path) -> None:
+    def __init__(self, executables: Path, home: Path, cache: Path | None = None) -> None:
         self.executables, self.home = executables.resolve(), home
-        cache = os.environ.get("AELF_CACHE", f"{tempfile.gettempdir()}/aelf-measure-cache")
+        shared = os.environ.get("AELF_CACHE", f"{tempfile.gettempdir()}/aelf-measure-cache")
         self.env = {k: v for k, v in os.environ.items() if k.startswith(INHERITED)} | {
             "HOME": str(home),
             "CLAUDE_CONFIG_DIR": str(home / ".claude"),
             "AELF_HOME": str(home / "state"),
-            "AELF_CACHE": cache,
+            "AELF_CACHE": str(cache or shared),
         }
 
     def project(self, name: str) -> Path:
@@ -93,9 +93,9 @@ class Scratch:
 
 
 @contextmanager
-def installed(executables: Path, home: Path | None = None) -> Iterator[Scratch]:
+def installed(executables: Path, home: Path | None = None, cache: Path | None = None) -> Iterator[Scratch]:
     with tempfile.TemporaryDirectory(prefix="aelf-bench-") as temporary:
-        scratch = Scratch(executables, (home or Path(temporary)).resolve())
+        scratch = Scratch(executables, (home or Path(temporary)).resolve(), cache)
         try:
             scratch.aelf(scratch.home, "setup", "--no-learn")
             yield scratch

@@ -41,6 +41,7 @@ struct Cursor {
     /// The file's size when it was last read to the end.
     size: u64,
     launch_dir: Option<PathBuf>,
+    turn: Option<String>,
 }
 
 #[derive(Default)]
@@ -49,6 +50,14 @@ pub struct Reading {
     pub bytes_due: AtomicU64,
     /// The files being read. A second reader of one would only repeat the first.
     busy: Mutex<Vec<PathBuf>>,
+}
+
+impl Reading {
+    pub fn is_far_behind(&self) -> bool {
+        let [done, due] =
+            [&self.bytes_done, &self.bytes_due].map(|bytes| bytes.load(Ordering::Relaxed));
+        due.saturating_sub(done) > 4 * BATCH_BYTES
+    }
 }
 
 impl Sidecar {
@@ -74,12 +83,22 @@ impl Sidecar {
         self.reading
             .bytes_due
             .store(due.iter().map(|(_, bytes, ..)| bytes).sum(), Ordering::Relaxed);
-        for (_, bytes, path, only) in due {
-            if let Err(cause) = self.read_transcript(&path, only.as_deref()) {
-                self.report("reading a transcript", &cause.context(path.display().to_string()));
+        let due = Mutex::new(due.into_iter());
+        let read_while = |goes_on: &dyn Fn() -> bool| {
+            while let Some((_, bytes, path, only)) = goes_on().then(|| due.lock().next()).flatten()
+            {
+                if let Err(cause) = self.read_transcript(&path, only.as_deref()) {
+                    self.report("reading a transcript", &cause.context(path.display().to_string()));
+                }
+                self.reading.bytes_done.fetch_add(bytes, Ordering::Relaxed);
             }
-            self.reading.bytes_done.fetch_add(bytes, Ordering::Relaxed);
-        }
+        };
+        // One parses and classifies while the other writes.
+        std::thread::scope(|threads| {
+            threads.spawn(|| read_while(&|| self.reading.is_far_behind()));
+            read_while(&|| true);
+        });
+        self.embed_soon();
         aelf_hook_client::platform::release_free_memory();
         Ok(())
     }
@@ -136,7 +155,8 @@ impl Sidecar {
         }
         let mut rows = BufReader::with_capacity(1 << 18, file);
         let mut offset = rows.seek(SeekFrom::Start(cursor.offset))?;
-        let (mut line, mut pairing, mut batch) = (Vec::new(), Pairing::default(), Batch::default());
+        let (mut line, mut pairing, mut batch) =
+            (Vec::new(), Pairing::resuming(cursor.turn.take()), Batch::default());
         let mut batch_start = offset;
         loop {
             let (length, has_ended) = read_line(&mut rows, &mut line)?;
@@ -147,12 +167,12 @@ impl Sidecar {
                     return Ok(Vec::new());
                 };
                 let launch_dir = cursor.launch_dir.get_or_insert(cwd.clone());
-                let root = batch.move_to(
+                let site = batch.move_to(
                     cwd,
                     launch_dir,
                     row.session_id.as_deref().unwrap_or(&stem(path)),
                 );
-                pairing.activities(row, offset, &root, &config, changed)
+                pairing.activities(row, offset, &site, &config, [changed, self.engine.now()])
             });
             match activities {
                 Ok(activities) => batch.extend(activities),
@@ -169,6 +189,7 @@ impl Sidecar {
                     }
                 }
                 cursor.offset = pairing.earliest_unanswered().unwrap_or(offset);
+                cursor.turn = pairing.turn.clone();
                 cursor.size = if has_ended { cursor.offset } else { offset + length };
                 self.engine.write("", |change| change.set(&cursor_key(path), &cursor))?;
                 batch_start = offset;
@@ -195,29 +216,28 @@ struct Batch {
 }
 
 impl Batch {
-    /// Says where the next activities happen, and gives that project's root.
-    fn move_to(&mut self, cwd: PathBuf, launch_dir: &Path, conversation: &str) -> PathBuf {
+    /// Says where the next activities happen, and gives that site.
+    fn move_to(&mut self, cwd: PathBuf, launch_dir: &Path, conversation: &str) -> Site {
         if let Some(run) =
             self.runs.last().filter(|run| run.cwd == cwd && run.conversation == conversation)
         {
-            return run.site.root.clone();
+            return run.site.clone();
         }
         let site = Site::of(&cwd, Some(launch_dir));
-        let root = site.root.clone();
         match self
             .runs
             .last_mut()
-            .filter(|run| run.site.root == root && run.conversation == conversation)
+            .filter(|run| run.site.root == site.root && run.conversation == conversation)
         {
             Some(run) => run.cwd = cwd,
             None => self.runs.push(Run {
                 cwd,
-                site,
+                site: site.clone(),
                 conversation: conversation.to_owned(),
                 activities: Vec::new(),
             }),
         }
-        root
+        site
     }
 
     fn extend(&mut self, activities: Vec<Activity>) {

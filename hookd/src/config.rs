@@ -5,8 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use aelf_memory::capture::Keeping;
 use aelf_memory::text::decode;
+use aelf_memory::time::days_before;
 use anyhow::{Context, Result, anyhow};
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +21,9 @@ pub const DEFAULTS: &str = include_str!("config.toml");
 pub struct Config {
     pub budget_tokens: usize,
     pub briefing_tokens: usize,
+    pub remember_line: bool,
+    pub exchange_days: u32,
+    pub exchange_megabytes: u32,
     pub trust_unattended: bool,
     pub scan: bool,
     pub dream_at: jiff::civil::Time,
@@ -54,6 +60,14 @@ impl Config {
         })?;
         settings.extend(chosen.into_iter().map(|(name, value)| (name.to_lowercase(), value)));
         Ok(settings.try_into()?)
+    }
+
+    pub fn keeping(&self, now: Timestamp) -> Keeping {
+        let keeps_any = self.exchange_days > 0 && self.exchange_megabytes > 0;
+        Keeping {
+            exchanges_since: keeps_any.then(|| days_before(now, self.exchange_days)),
+            summaries: self.remember_line,
+        }
     }
 
     /// The file that a new installation starts with. It chooses nothing, so later defaults apply.

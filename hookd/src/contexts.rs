@@ -1,6 +1,6 @@
 //! What each agent's context window already holds, so that nothing is injected twice.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -14,6 +14,7 @@ pub const FOLDER: &str = "context";
 /// More are read back from the store when they return.
 const MAX_HELD: usize = 200;
 const MAX_FILES: usize = 6;
+const MAX_CALLS_RUN: usize = 100;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Context {
@@ -33,6 +34,9 @@ pub struct Context {
     /// The process id of its Claude Code.
     #[serde(skip)]
     pub client: Option<String>,
+    /// The latest calls that were run, and so were not refused whatever their result says.
+    #[serde(skip)]
+    pub calls_run: VecDeque<String>,
     #[serde(skip)]
     pub previous_prompt: Option<String>,
     /// The names of the files last read or edited.
@@ -44,6 +48,11 @@ pub struct Context {
 }
 
 impl Context {
+    pub fn note_run(&mut self, call: Option<String>) {
+        self.calls_run.push_front(call.unwrap_or_default());
+        self.calls_run.truncate(MAX_CALLS_RUN);
+    }
+
     pub fn touch_file(&mut self, path: &str) {
         let name = path.rsplit('/').next().unwrap_or(path);
         self.files.retain(|known| known != name);

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use aelf_hook_client::home::claude_files;
 use aelf_hook_client::wire::Hello;
-use aelf_memory::capture::{Activity, Call, Outcome, Target, What};
+use aelf_memory::capture::{Activity, Call, Message, Outcome, Target, What};
 use aelf_memory::notice::Notice;
 use aelf_memory::recall::{Block, Prompt, RecallLog, Seen, tokens_in};
 use aelf_memory::text::head;
@@ -15,9 +15,10 @@ use aelf_memory::{Scope, Source};
 use anyhow::Result;
 use jiff::Timestamp;
 
+use crate::briefing::Occasion;
 use crate::claude::payload::{self, Event, Payload};
 use crate::claude::prompts;
-use crate::claude::tools::{Request, text_of};
+use crate::claude::tools::{self, Request, text_of};
 use crate::contexts;
 use crate::counters::MALFORMED;
 use crate::git;
@@ -28,7 +29,8 @@ use crate::sidecar::Sidecar;
 const PROMPT_PATIENCE: Duration = Duration::from_millis(40);
 /// SessionStart has two seconds, and uses them so that the first prompt finds all loaded.
 const START_PATIENCE: Duration = Duration::from_millis(1200);
-const REPLY_BYTES: usize = 16_000;
+/// What a queued activity is taken to hold besides its message.
+const ACTIVITY_BYTES: usize = 16_000;
 
 /// What a hook is to print, and what follows once it has.
 pub struct Answer {
@@ -52,7 +54,7 @@ pub fn answer(sidecar: &Sidecar, hello: &Hello, input: &[u8]) -> Result<Option<A
     let Some(hook) = Hook::arriving(sidecar, hello, &payload)? else { return Ok(None) };
     match payload.hook_event_name {
         Event::SessionStart => hook.on_session_start(payload.source.as_deref()),
-        Event::SubagentStart => hook.brief(Briefing::Rules),
+        Event::SubagentStart => hook.on_subagent_start(),
         Event::UserPromptSubmit => hook.on_prompt(payload),
         Event::PostToolUse | Event::PostToolUseFailure | Event::PostToolBatch => {
             hook.on_tools(&payload)
@@ -77,6 +79,9 @@ struct Hook<'a> {
     claude_dir: Option<PathBuf>,
     context_key: String,
     context: contexts::Shared,
+    /// The conversation that `/clear` has just ended in the same terminal.
+    cleared: Option<String>,
+    cwd: PathBuf,
 }
 
 impl<'a> Hook<'a> {
@@ -96,11 +101,15 @@ impl<'a> Hook<'a> {
         }
         let project = known.unwrap_or_else(|| sidecar.projects.find_or_create(&site, now));
         let conversation = head(payload.session_id.as_deref().unwrap_or("unknown"), 200).to_owned();
+        let client = hello.variable("CLAUDE_PID");
+        let cleared = client
+            .filter(|_| payload.source.as_deref() == Some("clear"))
+            .and_then(|client| sidecar.contexts.conversation_of(client));
         let context_key = contexts::key(&conversation, payload.agent_id.as_deref());
         let context = sidecar.contexts.get(&context_key, &sidecar.engine);
         let is_new = context.lock().project.replace(project).is_none();
         if payload.agent_id.is_none() {
-            context.lock().client = hello.variable("CLAUDE_PID").map(String::from);
+            context.lock().client = client.map(String::from);
         }
         let speaker =
             prompts::speaker(hello.variable("CLAUDE_CODE_ENTRYPOINT"), &sidecar.config.get());
@@ -127,9 +136,11 @@ impl<'a> Hook<'a> {
             claude_dir,
             context_key,
             context,
+            cleared,
+            cwd: cwd.to_owned(),
         };
-        if is_new && payload.agent_id.is_none() {
-            // What happened before this sidecar was listening comes first.
+        if (is_new || event == Event::UserPromptSubmit) && payload.agent_id.is_none() {
+            // What no hook has delivered comes first: a turn that Esc ended has no Stop.
             hook.read_later(payload.transcript_path.clone());
         }
         Ok(Some(hook))
@@ -159,39 +170,75 @@ impl<'a> Hook<'a> {
         engine.model(left());
         // The last conversation may have stopped a moment ago.
         capture.flush(left() / 4);
-        self.brief(if keeps_context { Briefing::Rules } else { Briefing::Full(&self.conversation) })
-    }
-
-    fn brief(&self, briefing: Briefing) -> Result<Option<Answer>> {
         let seen = self.context.lock().seen.clone();
         let mut block = Block::new(&seen, self.sidecar.config.get().briefing_tokens, self.now);
-        self.sidecar.engine.brief(&self.scope.reach(), briefing, &mut block)?;
+        self.add_briefing(!keeps_context, &mut block)?;
+        self.deliver(block, None, false)
+    }
+
+    /// The main agent's briefing: all of it if its context `is_empty`, and else the rules.
+    fn add_briefing(&self, is_empty: bool, block: &mut Block) -> Result<()> {
+        let continues: Vec<String> =
+            [self.conversation.clone()].into_iter().chain(self.cleared.clone()).collect();
+        let continues = Some(&continues[..]).filter(|_| is_empty);
+        let occasion = Occasion {
+            continues,
+            is_attended: self.speaker == Source::User,
+            is_hurried: self.event != Event::SessionStart,
+        };
+        self.sidecar.brief(
+            &self.scope.reach(),
+            &self.site,
+            self.claude_dir.as_deref(),
+            occasion,
+            block,
+        )
+    }
+
+    fn on_subagent_start(&self) -> Result<Option<Answer>> {
+        let seen = self.context.lock().seen.clone();
+        let mut block = Block::new(&seen, self.sidecar.config.get().briefing_tokens, self.now);
+        self.sidecar.engine.brief(
+            &self.scope.reach(),
+            Briefing { is_hurried: true, ..Briefing::default() },
+            &mut block,
+        )?;
         self.deliver(block, None, false)
     }
 
     fn on_prompt(&self, payload: Payload) -> Result<Option<Answer>> {
         let text = payload.prompt.unwrap_or_default();
-        let (is_typed, is_ours) =
-            (!prompts::is_from_client(&text), text.trim_start().starts_with("/aelf:"));
-        if is_typed {
-            self.context.lock().typed = is_ours.then(|| (text.trim().to_owned(), self.speaker));
+        let sort = prompts::Prompt::of(&text);
+        let is_scheduled = self.sidecar.engine.is_scheduled(&text)?;
+        let speaker = if is_scheduled { Source::Agent } else { self.speaker };
+        if !matches!(sort, prompts::Prompt::FromClient) {
+            let is_ours = matches!(sort, prompts::Prompt::Own);
+            self.context.lock().typed = is_ours.then(|| (text.trim().to_owned(), speaker));
         }
-        let answer = if is_typed && !is_ours { self.recall(&text) } else { Ok(None) };
+        let answer = match sort {
+            prompts::Prompt::FromClient | prompts::Prompt::Own => Ok(None),
+            prompts::Prompt::Plan(plan) => self.recall(plan, false),
+            _ => self.recall(&prompts::without_boilerplate(&text), !is_scheduled),
+        };
         if let Some(statement) =
-            text.trim().strip_prefix("/aelf:lock ").filter(|_| self.speaker == Source::User)
+            text.trim().strip_prefix("/aelf:lock ").filter(|_| speaker == Source::User)
         {
             *self.sidecar.lock_consent.lock() = Some(statement.trim().to_owned());
         }
-        let (turn, bytes) =
-            (payload.prompt_id.as_deref().unwrap_or(&self.conversation), text.len());
-        self.learn_later(
-            bytes,
-            prompts::activity(text, turn, self.speaker, self.now).into_iter().collect(),
-        );
+        let (turn, at) = (payload.prompt_id.unwrap_or(self.conversation.clone()), self.now);
+        let cwd = self.cwd.clone();
+        self.learn_later(text.len(), move |site| {
+            let (branch, folder) = (git::branch(&site.root), site.folder_of(&cwd));
+            prompts::activities(
+                Message { branch, folder, ..Message::prompt(text, speaker) },
+                &turn,
+                at,
+            )
+        });
         answer
     }
 
-    fn recall(&self, text: &str) -> Result<Option<Answer>> {
+    fn recall(&self, text: &str, is_typed: bool) -> Result<Option<Answer>> {
         let (Sidecar { engine, briefings_owed, .. }, config) =
             (self.sidecar, self.sidecar.config.get());
         let (context, reach) = (self.context.lock().clone(), self.scope.reach());
@@ -201,7 +248,7 @@ impl<'a> Hook<'a> {
         let budget = config.budget_tokens + if is_briefing { config.briefing_tokens } else { 0 };
         let mut block = Block::new(&context.seen, budget, self.now);
         if is_briefing {
-            engine.brief(&reach, Briefing::Full(&self.conversation), &mut block)?;
+            self.add_briefing(true, &mut block)?;
         }
         let prompt = Prompt {
             text,
@@ -210,6 +257,8 @@ impl<'a> Hook<'a> {
             previous: context.previous_prompt.as_deref(),
             files: &context.files,
             patience: PROMPT_PATIENCE,
+            is_typed,
+            explains: false,
         };
         let log = engine.recall(&prompt, &mut block)?;
         self.context.lock().previous_prompt = Some(head(text, 300).to_owned());
@@ -222,11 +271,11 @@ impl<'a> Hook<'a> {
         } else {
             std::slice::from_ref(payload)
         };
-        let activity = |call: &Payload| {
-            let what = self.outcome_of(call, payload.agent_id.as_deref())?;
-            Some(Activity { id: call.tool_use_id.clone(), at: self.now, what })
-        };
-        let activities: Vec<Activity> = calls.iter().filter_map(activity).collect();
+        let mut activities = Vec::new();
+        for call in calls {
+            let whats = self.outcome_of(call, payload.agent_id.as_deref()).unwrap_or_default();
+            activities.extend(tools::activities(call.tool_use_id.as_deref(), self.now, whats));
+        }
         let mut answer = Ok(None);
         if let Some(Activity { what: What::Call(call, Outcome::Failed(output)), .. }) =
             activities.first()
@@ -239,16 +288,25 @@ impl<'a> Hook<'a> {
                 .answer_failure(&self.scope, call, output, &mut block)
                 .and_then(|()| self.deliver(block, None, false));
         }
-        self.learn_later(0, activities);
+        if !activities.is_empty() {
+            self.learn_later(0, |_| activities);
+        }
         answer
     }
 
-    fn outcome_of(&self, call: &Payload, agent: Option<&str>) -> Option<What> {
+    fn outcome_of(&self, call: &Payload, agent: Option<&str>) -> Option<Vec<What>> {
         let tool = call.tool_name.as_deref()?;
-        // A batch repeats every call. Only an edit that was turned down has had no event of its own.
-        let turned_down = call
-            .tool_response
-            .filter(|response| head(response.get(), 60).contains("<tool_use_error>"));
+        // A batch repeats every call. Only one that was turned down has had no event of its own.
+        let was_run = || {
+            call.tool_use_id.as_ref().is_some_and(|id| self.context.lock().calls_run.contains(id))
+        };
+        let turned_down = call.tool_response.filter(|response| {
+            let start = head(response.get(), 60);
+            start.contains("<tool_use_error>") || start.contains("The user ") && !was_run()
+        });
+        if self.event != Event::PostToolBatch {
+            self.context.lock().note_run(call.tool_use_id.clone());
+        }
         if self.event == Event::PostToolBatch && turned_down.is_none()
             || call.is_interrupt == Some(true)
         {
@@ -261,11 +319,15 @@ impl<'a> Hook<'a> {
         {
             self.context.lock().touch_file(path);
         }
-        match self.event {
-            Event::PostToolUse => request.returned(call.tool_response),
+        let what = match self.event {
+            Event::PostToolUse => return Some(request.returned(call.tool_response, self.speaker)),
             Event::PostToolUseFailure => request.failed(call.error.as_deref().unwrap_or_default()),
-            _ => request.failed(&text_of(turned_down?)),
-        }
+            _ => {
+                let result = text_of(turned_down?);
+                request.refused(&result, self.speaker).or_else(|| request.failed(&result))
+            }
+        };
+        Some(what.into_iter().collect())
     }
 
     fn on_stop(&self, payload: Payload) {
@@ -274,24 +336,34 @@ impl<'a> Hook<'a> {
         }
         self.read_later(payload.transcript_path);
         self.refresh_project_later();
-        let mut reply = payload.last_assistant_message.unwrap_or_default();
-        reply.truncate(reply.floor_char_boundary(REPLY_BYTES));
-        let (site, conversation, at) = (self.site.clone(), self.conversation.clone(), self.now);
-        let scope = self.scope.clone();
-        self.sidecar.later(reply.len(), move |sidecar| {
-            let what = What::Stopped { reply, branch: git::branch(&site.root) };
-            sidecar.learn(&site, &conversation, Some(&scope), vec![Activity { id: None, at, what }])
+        let (reply, at) = (payload.last_assistant_message.unwrap_or_default(), self.now);
+        let scheduled = payload.session_crons.iter().filter_map(|cron| cron["prompt"].as_str());
+        let mut whats: Vec<What> =
+            scheduled.map(|prompt| What::Scheduled(prompt.to_owned())).collect();
+        self.learn_later(reply.len(), move |site| {
+            whats.push(What::Stopped {
+                reply,
+                branch: git::branch(&site.root),
+                checkout: Some(site.checkout()),
+            });
+            tools::activities(None, at, whats).collect()
         });
+        if self.event == Event::SessionEnd {
+            self.sidecar.rank_guidance_soon(self.scope.clone());
+        }
     }
 
-    fn learn_later(&self, bytes: usize, activities: Vec<Activity>) {
-        if !activities.is_empty() {
-            let (site, conversation, scope) =
-                (self.site.clone(), self.conversation.clone(), self.scope.clone());
-            self.sidecar.later(bytes + REPLY_BYTES, move |sidecar| {
-                sidecar.learn(&site, &conversation, Some(&scope), activities)
-            });
-        }
+    /// `activities` is called behind the answer, so it may ask git.
+    fn learn_later(
+        &self,
+        bytes: usize,
+        activities: impl FnOnce(&Site) -> Vec<Activity> + Send + 'static,
+    ) {
+        let (site, conversation, scope) =
+            (self.site.clone(), self.conversation.clone(), self.scope.clone());
+        self.sidecar.later(bytes + ACTIVITY_BYTES, move |sidecar| {
+            sidecar.learn(&site, &conversation, Some(&scope), activities(&site))
+        });
     }
 
     fn read_later(&self, transcript: Option<PathBuf>) {

@@ -4,6 +4,7 @@
 mod alerts;
 mod backups;
 pub mod bench;
+mod briefing;
 mod catch_up;
 mod claude;
 pub mod config;

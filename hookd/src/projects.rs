@@ -104,11 +104,25 @@ impl Site {
         self.anchor().metadata().map(|folder| identity(&folder)).unwrap_or_default()
     }
 
+    /// Tells the work trees of a project apart.
+    pub fn checkout(&self) -> String {
+        hex_hash(&[&self.root.to_string_lossy()])[..8].to_owned()
+    }
+
+    /// Where `dir` is in it, unless that is the top or outside.
+    pub fn folder_of(&self, dir: &Path) -> Option<String> {
+        let dir = dir.canonicalize().unwrap_or_else(|_| dir.to_owned());
+        let inside = dir.strip_prefix(&self.root).ok()?.to_string_lossy().into_owned();
+        Some(inside).filter(|inside| !inside.is_empty())
+    }
+
+    pub fn main_checkout(&self) -> &Path {
+        let main = self.git.as_deref().filter(|git| git.ends_with(".git")).and_then(Path::parent);
+        main.unwrap_or(&self.root)
+    }
+
     pub fn name(&self) -> String {
-        let main_checkout =
-            self.git.as_deref().filter(|git| git.ends_with(".git")).and_then(Path::parent);
-        main_checkout
-            .unwrap_or(&self.root)
+        self.main_checkout()
             .file_name()
             .map_or("root".into(), |name| name.to_string_lossy().into_owned())
     }

@@ -122,6 +122,16 @@ impl Sidecar {
 
     pub fn collect_garbage(&self, days: u32) -> Result<Tidied> {
         self.drop_orphaned_cursors()?;
-        self.engine.collect_garbage(days, &[contexts::FOLDER])
+        let config = self.config.get();
+        // A file that cannot be read may ask for a longer retention than the default.
+        let expired = match self.config.problem() {
+            None => self.engine.expire_exchanges(
+                config.exchange_days,
+                u64::from(config.exchange_megabytes) * 1_000_000,
+            )?,
+            Some(_) => 0,
+        };
+        let tidied = self.engine.collect_garbage(days, &[contexts::FOLDER])?;
+        Ok(Tidied { memories_erased: tidied.memories_erased + expired, ..tidied })
     }
 }

@@ -11,7 +11,7 @@ use std::{fs, thread};
 use aelf_hook_client::hook::MISSED_SESSION_START;
 use aelf_hook_client::{Home, platform};
 use aelf_memory::capture::Activity;
-use aelf_memory::capture::statements::has_private_part;
+use aelf_memory::capture::own_words::has_private_part;
 use aelf_memory::embed::{ModelFiles, ModelState};
 use aelf_memory::recall::RecallLog;
 use aelf_memory::{Engine, Id, Memory, Scope};
@@ -182,7 +182,8 @@ impl Sidecar {
     pub fn embed_soon(&self) {
         self.embedding.ensure("embedding", |sidecar| {
             let mut batches = 0;
-            while sidecar.engine.embed_backlog()? {
+            // Reading goes first, as keywords make all of it searchable much sooner.
+            while !sidecar.reading.is_far_behind() && sidecar.engine.embed_backlog()? {
                 batches += 1;
             }
             if batches > 1 {
@@ -222,7 +223,8 @@ impl Sidecar {
             None => self.by_scope(conversation, project, &activities)?,
         };
         for (scope, activities) in runs {
-            let observed = self.engine.observe(&scope, conversation, activities)?;
+            let keeping = self.config.get().keeping(self.engine.now());
+            let observed = self.engine.observe(&scope, conversation, activities, keeping)?;
             self.count(CAPTURED, observed.handled);
             observed.changed.iter().for_each(|scope| self.after_write(scope));
         }

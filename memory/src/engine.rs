@@ -7,9 +7,13 @@ use anyhow::Result;
 use jiff::Timestamp;
 use parking_lot::RwLock;
 
-use crate::embed::{Embedder, ModelState};
+use crate::capture::classifier::Reading;
+use crate::embed::{Embedder, ModelState, Vector};
+use crate::fitted::Fitted;
+use crate::guidance::Rankings;
 use crate::recall::{Shelves, Weights};
 use crate::store::{Change, Reader, Store};
+use crate::text::terms::is_foreign;
 
 /// Tells the time. Tests pass one that they move.
 pub type Clock = Box<dyn Fn() -> Timestamp + Send + Sync>;
@@ -19,6 +23,8 @@ pub struct Engine {
     pub(crate) shelves: Shelves,
     pub(crate) embedder: Embedder,
     pub(crate) weights: RwLock<Weights>,
+    pub(crate) rankings: Rankings,
+    fitted: RwLock<Arc<Fitted>>,
     clock: Clock,
 }
 
@@ -27,9 +33,34 @@ impl Engine {
     /// be called from another thread, so that callers with time to spare wait for it.
     pub fn open(path: &Path, model: ModelState, clock: Clock) -> Result<Self> {
         let store = Arc::new(Store::open(path)?);
-        let weights = RwLock::new(store.read(Weights::stored)?);
+        let fitted = Fitted::built_in().clone();
+        let weights = RwLock::new(store.read(|store| Weights::stored(store, &fitted))?);
         let shelves = Shelves::new(store.clone());
-        Ok(Self { store, shelves, embedder: Embedder::new(model), weights, clock })
+        Ok(Self {
+            store,
+            shelves,
+            embedder: Embedder::new(model),
+            weights,
+            rankings: Rankings::default(),
+            fitted: RwLock::new(fitted),
+            clock,
+        })
+    }
+
+    pub(crate) fn fitted(&self) -> Arc<Fitted> {
+        self.fitted.read().clone()
+    }
+
+    pub(crate) fn use_fitted(&self, fitted: Fitted) -> Result<()> {
+        *self.weights.write() = self.read(|store| Weights::stored(store, &fitted))?;
+        *self.fitted.write() = Arc::new(fitted);
+        Ok(())
+    }
+
+    /// Classifies a sentence, with its embedding where that can be trusted.
+    pub(crate) fn read_sentence(&self, sentence: &str, meaning: Option<&Vector>) -> Reading {
+        let meaning = meaning.filter(|_| self.is_calibrated() && !is_foreign(sentence));
+        self.fitted().classifier.read(sentence, meaning)
     }
 
     pub fn now(&self) -> Timestamp {
@@ -47,6 +78,7 @@ impl Engine {
             self.link_worded(change)?;
             Ok(result)
         })?;
+        self.rankings.outdate(&touched.guided);
         self.shelves.follow(&touched)?;
         Ok(result)
     }

@@ -1,12 +1,13 @@
 //! The one path by which outcomes move confidence. Being injected is not an outcome.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use crate::confidence::Confidence;
-use crate::record::{Id, Kind, Memory, Relation, Status, short_id};
+use crate::record::{Id, Kind, Memory, Relation, Source, Status, short_id};
 use crate::store::{Action, Change};
 
 /// Someone said that it was used, or harmful.
@@ -45,12 +46,33 @@ const CARRIED: [(Relation, f64); 7] = [
 ];
 
 impl Change<'_> {
+    /// An explicit verdict, which outweighs all that aelf has inferred. After `harmful`, only
+    /// the user's `used` lets the memory be injected again.
+    pub fn apply_verdict(&mut self, id: Id, used: bool, by: Source) -> Result<Feedback> {
+        let balance = match (used, by) {
+            (false, _) => f64::MIN..=-EXPLICIT,
+            (true, Source::User) => 0.0..=f64::MAX,
+            (true, _) => return self.apply_feedback(id, EXPLICIT),
+        };
+        self.feed_back(id, if used { EXPLICIT } else { -EXPLICIT }, Some(balance))
+    }
+
     pub fn apply_feedback(&mut self, id: Id, valence: f64) -> Result<Feedback> {
+        self.feed_back(id, valence, None)
+    }
+
+    /// `balance` is where the memory's own has to end up.
+    fn feed_back(
+        &mut self,
+        id: Id,
+        valence: f64,
+        balance: Option<RangeInclusive<f64>>,
+    ) -> Result<Feedback> {
         ensure!(valence.is_finite() && valence != 0.0, "feedback must be for or against");
         let propagated = self.propagation(id, valence)?;
-        let (before, after) = self.add_evidence(id, valence)?;
+        let (before, after) = self.add_evidence(id, valence, balance)?;
         for (&other, &share) in &propagated {
-            self.add_evidence(other, share)?;
+            self.add_evidence(other, share, None)?;
         }
         let (mut pressured_locks, mut demoted_locks) = (Vec::new(), Vec::new());
         if valence >= EXPLICIT {
@@ -62,10 +84,21 @@ impl Change<'_> {
         Ok(Feedback { id, valence, before, after, propagated, pressured_locks, demoted_locks })
     }
 
-    fn add_evidence(&mut self, id: Id, valence: f64) -> Result<(Confidence, Confidence)> {
+    fn add_evidence(
+        &mut self,
+        id: Id,
+        valence: f64,
+        balance: Option<RangeInclusive<f64>>,
+    ) -> Result<(Confidence, Confidence)> {
         let memory = self.get(id)?.with_context(|| format!("no memory has the id {id}"))?;
         let before = memory.confidence_at(self.now);
-        let confidence = before.updated(valence);
+        let mut confidence = before.updated(valence);
+        // These are there to be tested, so outcomes can clear them.
+        let stays_out = before.is_disputed()
+            && !matches!(memory.kind, Kind::Belief | Kind::Prediction | Kind::Recipe);
+        if let Some(range) = balance.or(stays_out.then_some(f64::MIN..=-EXPLICIT)) {
+            confidence.balance = confidence.balance.clamp(*range.start(), *range.end());
+        }
         // Decay so far is now part of α and β, so it starts over.
         let mut updated = Memory { confidence, confirmed_at: self.now, ..memory };
         if valence >= EXPLICIT {

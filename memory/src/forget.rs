@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use crate::Engine;
 use crate::record::{Id, Kind, Memory, Scope, Source, Status};
 use crate::store::{Action, Change, Filter, State};
+use crate::text::passages::sentences;
 use crate::text::terms::term_set;
 use crate::text::{Hash, hash};
 
@@ -19,6 +20,35 @@ impl Change<'_> {
         self.save(&forgotten, Action::Forgotten)?;
         self.bury(&forgotten)?;
         Ok(forgotten)
+    }
+
+    /// As [`Change::forget`], along with the exchanges and remarks that say the same.
+    pub fn forget_with_retellings(&mut self, memory: Memory) -> Result<Memory> {
+        const MAX_RETELLINGS: u32 = 1000;
+        let wording = term_set(&memory.text);
+        let says_it = |text: &str| {
+            let terms = term_set(text);
+            wording.is_subset(&terms) && terms.len() <= 3 * wording.len()
+        };
+        if memory.turn().is_none() && memory.kind != Kind::Finding && !wording.is_empty() {
+            for other in self.holding_words(&memory.text, MAX_RETELLINGS)? {
+                let is_its_turn =
+                    other.conversation == memory.conversation && other.at == memory.at;
+                let retells =
+                    || sentences(&other.text).into_iter().any(|range| says_it(&other.text[range]));
+                let is_in_reach =
+                    other.id != memory.id && other.scope.reach().contains(&memory.scope);
+                if other.is_evidence() && !other.locked && is_in_reach && (is_its_turn || retells())
+                {
+                    self.forget(other)?;
+                }
+            }
+        }
+        let summary = memory.heard.as_ref().and_then(|heard| heard.summary);
+        if let Some(summary) = summary.map(|id| self.get(id)).transpose()?.flatten() {
+            self.forget(summary)?;
+        }
+        self.forget(memory)
     }
 
     /// Forgets the live memories of `scopes`, and gives them. Locks that are not `by`'s stay.
@@ -54,6 +84,8 @@ impl Change<'_> {
         }
         let retelling = self.retelling(&versions, |other| !doomed.contains_key(&other.id))?;
         doomed.extend(retelling.into_iter().map(|one| (one.id, one)));
+        let said = self.said_in(memories, &doomed)?;
+        doomed.extend(said.into_iter().map(|one| (one.id, one)));
         for buried in versions.iter().chain(doomed.values()) {
             self.bury(buried)?;
         }
@@ -65,10 +97,39 @@ impl Change<'_> {
         Ok(doomed.into_keys().collect())
     }
 
+    /// The remarks that were made in the `doomed` turns, and the statements too in those that
+    /// were `chosen`.
+    fn said_in(&self, chosen: &[Memory], doomed: &BTreeMap<Id, Memory>) -> Result<Vec<Memory>> {
+        let mut turns: HashMap<_, Vec<&Memory>> = HashMap::default();
+        for turn in doomed.values().filter(|one| one.turn().is_some()) {
+            turns.entry(&turn.conversation).or_default().push(turn);
+        }
+        let (chosen, mut said): (HashSet<Id>, _) =
+            (chosen.iter().map(|one| one.id).collect(), Vec::new());
+        for scope in turns.values().flatten().map(|turn| &turn.scope).collect::<HashSet<_>>() {
+            self.each_memory(Some(scope), |other| {
+                let holds_it = |turn: &&Memory| {
+                    turn.text.contains(&other.text)
+                        && (other.is_evidence() || chosen.contains(&turn.id))
+                };
+                let is_said_there =
+                    turns.get(&other.conversation).is_some_and(|turns| turns.iter().any(holds_it));
+                said.extend(
+                    (is_said_there && other.heard.is_some() && !other.locked).then_some(other),
+                );
+                Ok(())
+            })?;
+        }
+        Ok(said)
+    }
+
     /// A fix or a lesson quotes its error, a fact names its entity, and an exchange is the source
     /// of what its user stated.
     fn made_from(&self, memory: &Memory) -> Result<Vec<Memory>> {
-        if memory.kind == Kind::Exchange {
+        if let Some(summary) = memory.heard.as_ref().and_then(|heard| heard.summary) {
+            return Ok(self.get(summary)?.into_iter().collect());
+        }
+        if memory.kind == Kind::Exchange && memory.turn().is_none() {
             let said = term_set(&memory.text);
             let is_part = |other: &Memory| {
                 other.kind != Kind::Exchange && term_set(&other.text).is_subset(&said)
@@ -91,7 +152,7 @@ impl Change<'_> {
         Ok(made)
     }
 
-    /// The snapshots of their conversations, and the snapshots and exchanges that hold their words.
+    /// The snapshots of their conversations, and the snapshots, exchanges and remarks that hold their words.
     fn retelling(
         &self,
         versions: &[Memory],
@@ -99,12 +160,18 @@ impl Change<'_> {
     ) -> Result<Vec<Memory>> {
         let wordings: Vec<_> = versions.iter().map(|one| (one, term_set(&one.text))).collect();
         let retells = |other: &Memory| {
-            let (terms, reach) = (term_set(&other.text), other.scope.reach());
+            let pieces = match other.turn() {
+                Some(_) => other.text.split("\n\n").map(term_set).collect(),
+                None => vec![term_set(&other.text)],
+            };
+            let reach = other.scope.reach();
             wordings.iter().any(|(version, wording)| {
-                let is_of_it =
-                    version.conversation.is_some() && version.conversation == other.conversation;
-                (is_of_it || !wording.is_empty() && wording.is_subset(&terms))
-                    && reach.contains(&version.scope)
+                let is_of_it = version.conversation.is_some()
+                    && version.conversation == other.conversation
+                    && (!other.is_evidence() || other.at == version.at);
+                let holds_it =
+                    !wording.is_empty() && pieces.iter().any(|terms| wording.is_subset(terms));
+                (is_of_it || holds_it) && reach.contains(&version.scope)
             })
         };
         let touched: HashSet<&Scope> = versions.iter().map(|one| &one.scope).collect();
@@ -113,7 +180,7 @@ impl Change<'_> {
         for &status in Status::ALL {
             let tellers = Filter {
                 status: Some(status),
-                ..Filter::of_kinds(&[Kind::Snapshot, Kind::Exchange])
+                ..Filter::of_kinds(&[Kind::Snapshot, Kind::Exchange, Kind::Remark])
             };
             found.extend(
                 self.list_where(&scopes, &tellers, |other| is_left(other) && retells(other))?,
@@ -162,6 +229,7 @@ impl Engine {
             change.drop_traits_from(&erased)?;
             // Prompts and commands are kept in these, in any wording.
             change.blank_logged_queries()?;
+            change.unset_older(crate::notice::FOLDER, Timestamp::MAX)?;
             change.unset_older(crate::capture::CONVERSATIONS, Timestamp::MAX)?;
             Ok(erased)
         })?;

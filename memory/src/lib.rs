@@ -10,7 +10,9 @@ pub mod embed;
 mod engine;
 pub mod feedback;
 pub mod findings;
+mod fitted;
 pub mod forget;
+pub mod guidance;
 pub mod kinds;
 mod library;
 mod linking;
@@ -41,6 +43,8 @@ pub const PATIENT: Duration = Duration::from_secs(120);
 pub fn compile_patterns() {
     let sample = "No, the token=a1b2c3d4 is in 'May', not <aelfrice-memory>";
     text::claim::Claim::of(&redact::redact(sample));
+    fitted::Fitted::built_in();
+    capture::own_words::own_words(sample);
     time::Period::named_in(sample, jiff::Timestamp::UNIX_EPOCH);
     let call = capture::Call {
         tool: String::new(),

@@ -8,7 +8,6 @@ use jiff::Timestamp;
 
 use crate::Engine;
 use crate::embed::{ModelFiles, ModelState, Urgency};
-use crate::feedback::EXPLICIT;
 use crate::recall::Search;
 use crate::record::{Id, Kind, Memory, Scope, Source};
 use crate::remember::Occasion;
@@ -110,7 +109,7 @@ impl Memories {
         let reach = [scope(namespace)?];
         self.engine.write("rated by a program", |change| {
             let id = change.find(&reach, &id.to_string())?.id;
-            Ok(change.apply_feedback(id, if helped { EXPLICIT } else { -EXPLICIT })?.after.mean())
+            Ok(change.apply_verdict(id, helped, Source::User)?.after.mean())
         })
     }
 

@@ -50,7 +50,10 @@ impl Memory {
 
     /// Whether the names in its text are worth a link. A fact has its own edge.
     fn may_mention(&self) -> bool {
-        self.status == Status::Live && self.source != Source::Repository && self.kind.may_mention()
+        self.status == Status::Live
+            && self.source != Source::Repository
+            && self.kind.may_mention()
+            && !self.is_evidence()
     }
 }
 

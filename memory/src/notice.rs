@@ -7,7 +7,7 @@ use crate::record::Scope;
 use crate::store::{Change, Reader};
 use crate::text::hex_hash;
 
-const FOLDER: &str = "notice";
+pub(crate) const FOLDER: &str = "notice";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Notice {

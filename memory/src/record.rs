@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 use ulid::Ulid;
 
 use crate::confidence::Confidence;
+use crate::kinds::heard::Heard;
 pub use crate::kinds::{Details, Kind};
 use crate::named_enum::named_enum;
 use crate::redact::redact;
@@ -248,6 +249,9 @@ pub struct Memory {
     pub conversation: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub details: Option<Details>,
+    /// `None` unless aelf picked it up in a conversation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub heard: Option<Heard>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub anchors: Vec<Anchor>,
     /// The days that words such as "yesterday" in its text stand for.
@@ -292,6 +296,7 @@ impl Memory {
             expires_at: None,
             conversation: None,
             details: None,
+            heard: None,
             anchors: Vec::new(),
             dates: BTreeMap::new(),
             metadata: Map::new(),
@@ -370,7 +375,7 @@ impl Memory {
         let fates = self.anchors.iter().filter_map(|anchor| {
             Some(format!(" (may be outdated: `{}` {})", anchor.name, anchor.fate.as_ref()?))
         });
-        [self.track_record(), self.outcome()]
+        [self.track_record(), self.outcome(), self.place()]
             .into_iter()
             .chain(dates)
             .chain(fates.take(2))

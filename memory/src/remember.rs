@@ -22,6 +22,8 @@ pub enum Occasion {
     Requested,
     /// aelf came across it, in a conversation or a file.
     Noticed,
+    /// The same, but it may have been meant for now or as a supposition, so it retires nothing.
+    Doubted,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -59,7 +61,8 @@ impl Engine {
         let is_live = effect != Effect::Forgotten && stated.memory.status == Status::Live;
         let Some(claim) = stated.memory.claim().filter(|_| is_live) else { return Ok(stated) };
         // What is stored on request is often a list of look-alikes, all of them true.
-        let may_replace = occasion == Occasion::Noticed || claim.corrects;
+        let may_replace =
+            occasion == Occasion::Noticed || occasion == Occasion::Requested && claim.corrects;
         for id in self.rivals(&stated.memory, &claim, uncommitted)? {
             let Some(other) = change.rival(&stated.memory, id)? else { continue };
             change.settle(&mut stated, &claim, other, may_replace)?;
@@ -164,7 +167,7 @@ impl Change<'_> {
     pub fn remember(&mut self, mut new: Memory, occasion: Occasion) -> Result<(Memory, Effect)> {
         new.validate()?;
         new.add_tags(automatic_tags(&new.text));
-        if occasion == Occasion::Noticed && self.was_forgotten(&new)? {
+        if occasion != Occasion::Requested && self.was_forgotten(&new)? {
             return Ok((new, Effect::Forgotten));
         }
         let known = match &new.key {
@@ -215,13 +218,20 @@ impl Change<'_> {
         may_replace: bool,
     ) -> Result<()> {
         let Some(other_claim) = other.claim() else { return Ok(()) };
-        let arrived_late = other.at > stated.memory.at;
+        // Nothing was said later than it was stored, whatever its date claims.
+        let arrived_late = other.at.min(other.confirmed_at) > stated.memory.at;
         let (later, earlier, verdict) = match arrived_late {
             true => (&other, &stated.memory, other_claim.against(claim)),
             false => (&stated.memory, &other, claim.against(&other_claim)),
         };
+        let corrects = if arrived_late { other_claim.corrects } else { claim.corrects };
+        let is_local = earlier.is_placed_apart(later, corrects);
         match verdict {
             Verdict::Compatible => {}
+            Verdict::Replaces if is_local => {
+                self.link(Edge::new(later.id, Relation::Contradicts, earlier.id))?;
+                stated.conflicts_with.push(other.id);
+            }
             Verdict::Replaces if may_replace && later.may_supersede(earlier) => {
                 let retired = self.supersede(earlier.clone(), later.id)?;
                 match arrived_late {
@@ -266,7 +276,7 @@ fn next_version(old: &Memory, new: Memory) -> Result<Memory> {
 }
 
 /// `old`, after the same text came again as `new`.
-fn repeated(old: &Memory, new: Memory) -> Memory {
+pub(crate) fn repeated(old: &Memory, new: Memory) -> Memory {
     // Hearsay does not bring back what was corrected, and neither does an earlier statement.
     let speaks_anew = new.source == Source::User && new.at > old.at;
     if old.status == Status::Superseded && !speaks_anew {
@@ -283,6 +293,11 @@ fn repeated(old: &Memory, new: Memory) -> Memory {
         memory.anchors.clear();
         memory.dates.clear();
         memory.confidence.balance = memory.confidence.balance.max(0.0);
+    }
+    if new.source == Source::User {
+        let known =
+            memory.heard.take().or(new.heard.clone().filter(|_| old.source != Source::User));
+        memory.heard = known.zip(new.heard.clone()).map(|(known, again)| known.repeated(again));
     }
     if new.locked {
         memory = Memory { locked: true, pressure: 0, ..memory };

@@ -37,6 +37,11 @@ pub fn local_date(at: Timestamp) -> Date {
     at.to_zoned_datetime(TimeZone::system()).date()
 }
 
+/// When that day begins here.
+pub fn start_of(day: Date) -> Timestamp {
+    TimeZone::system().to_timestamp(day.into()).unwrap_or(Timestamp::MAX)
+}
+
 /// Reads ISO 8601, RFC 2822, `2027/01/31`, `31.01.2027`, `31 Jan 2027` and `January 31, 2027`.
 /// A time without a zone is UTC.
 pub fn parse_time(text: &str) -> Result<Timestamp> {
@@ -93,6 +98,20 @@ pub fn parse_day(text: &str, now: Timestamp) -> Result<Date> {
     Ok(if is_bare { TimeZone::UTC.to_datetime(at).date() } else { local_date(at) })
 }
 
+/// As [`parse_day`], with a span counted backwards.
+pub fn parse_past_day(text: &str, now: Timestamp) -> Result<Date> {
+    match text.trim().to_lowercase().as_str() {
+        "today" => Ok(local_date(now)),
+        "yesterday" => Ok(local_date(now).yesterday()?),
+        text => match text.parse::<Span>() {
+            Ok(span) => {
+                Ok(now.to_zoned_datetime(TimeZone::system()).checked_sub(span.abs())?.date())
+            }
+            Err(_) => parse_day(&text.to_uppercase(), now),
+        },
+    }
+}
+
 /// A moment, or for a bare date the end of that day here.
 pub fn parse_moment(text: &str, now: Timestamp) -> Result<Timestamp> {
     if text.contains(':') {
@@ -130,6 +149,21 @@ impl Period {
         let Some(year) = found.get(2) else { return Some(Self::Month(month)) };
         let first = Date::new(year.as_str().parse().ok()?, month, 1).ok()?;
         Some(Self::Days(first..first.saturating_add(1.month())))
+    }
+
+    /// Its latest occurrence that has begun by `now`.
+    pub fn range_up_to(&self, now: Timestamp) -> Range<Timestamp> {
+        let days = match self {
+            Self::Days(days) => days.clone(),
+            Self::Month(month) => {
+                let today = local_date(now);
+                let first = today
+                    .first_of_month()
+                    .saturating_sub((today.month() - month).rem_euclid(12).months());
+                first..first.saturating_add(1.month())
+            }
+        };
+        start_of(days.start)..start_of(days.end)
     }
 
     pub fn contains(&self, at: Timestamp) -> bool {

@@ -43,6 +43,7 @@ pub const GROUPS: [(&str, &[(&str, Effect)]); 12] = [
         &[
             ("list", Reads),
             ("why", Reads),
+            ("guidance", Reads),
             ("context", Reads),
             ("history", Reads),
             ("undelete", Changes),

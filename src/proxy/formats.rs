@@ -73,7 +73,7 @@ fn text_of(content: &RawValue) -> Option<String> {
         return Some(text).filter(|text| !text.trim().is_empty());
     }
     // Before it is cut, as half a secret is not recognised, nor a private part without its tag.
-    let mark = if aelf_memory::capture::statements::has_private_part(&text) {
+    let mark = if aelf_memory::capture::own_words::has_private_part(&text) {
         "<private></private>"
     } else {
         ""

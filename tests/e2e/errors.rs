@@ -74,7 +74,7 @@ fn a_background_command_is_known_by_its_call_and_its_output() {
 }
 
 #[test]
-fn the_same_error_fifty_times_is_one_memory_and_is_only_mentioned_once_it_recurs() {
+fn the_same_error_fifty_times_is_one_memory_and_with_no_fix_is_not_mentioned() {
     let world = World::without_model();
     let fail = |chat: &Chat, n: usize| {
         let answer = chat.fail(
@@ -88,7 +88,7 @@ fn the_same_error_fifty_times_is_one_memory_and_is_only_mentioned_once_it_recurs
     assert!((0..48).all(|n| fail(&first, n).is_empty()));
     assert_eq!(world.ask("make fails with error: unknown type 'cart_t'"), "");
     fail(&later, 48);
-    assert_text(&fail(&later, 49), &["seen 49 times", "No fix is known"], &[]);
+    assert_eq!(fail(&later, 49), "");
 
     let errors = world.export();
     assert_eq!((errors.len(), &errors[0]["repeats"]), (1, &json!(50)));

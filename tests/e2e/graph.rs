@@ -27,7 +27,7 @@ fn a_fact_two_edges_from_a_named_entity_is_injected_where_words_and_meaning_miss
         ],
         &["night team"],
     );
-    assert_eq!(world.ask("Why do kestrels hover?"), "");
+    assert_text(&world.ask("Why do kestrels hover?"), &[], &["linked", "uploads"]);
 }
 
 #[test]

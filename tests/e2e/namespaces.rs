@@ -47,7 +47,7 @@ fn a_namespace_is_apart_in_every_lane_view_dream_and_export() {
 
     assert_text(&world.fails(&["clear"]), &["--namespace"], &[]);
     let cleared = alice.json(&["clear"]);
-    assert_eq!(world.json(&["namespaces"]), json!({"bob": 2}));
+    assert_eq!(world.json(&["namespaces"]), json!({"bob": bob.ok(&["export"]).lines().count()}));
     alice.ok(&["undo", cleared["change"].as_str().unwrap()]);
     assert_eq!(alice.list(&["locked"]).len(), 1);
     alice.ok(&["clear", "--purge"]);

@@ -163,3 +163,34 @@ fn with_the_plugin_as_well_each_event_counts_once() {
         assert_eq!(world.of_kind("error")[0]["repeats"], round);
     }
 }
+
+#[test]
+#[ignore = "needs the Claude Code client, Python and a network namespace"]
+fn a_rule_typed_while_refusing_a_call_and_the_cause_that_was_found_reach_the_next_conversation() {
+    let world = World::cold();
+    world.ok(&["setup", "--no-learn"]);
+    // The sidecar is not to start inside the client's network namespace and end with it.
+    world.ok(&["wait"]);
+    let [rule, aside] = ["Never use npm in this repo.", "Always write commit messages in French."];
+    let job = json!({
+        "client": client(), "home": world.root, "cwd": world.cwd, "rule": rule, "aside": aside,
+        "task": "The invoice totals are off by a cent, find out why",
+        "cause": "The totals are off because each line is rounded before the sum, in money.js. \
+                  Summing first and rounding once gives the amount that the bank expects.",
+        "question": "What was that bug with the invoice totals?",
+        "env": {"AELF_HOOK_BUDGET_MS": "4000", "AELF_HOME": world.home().dir, "AELF_CACHE": world.home().cache},
+    });
+    let script =
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/real_client/two_conversations.py");
+    let done = Command::new("python3").arg("-B").arg(script).arg(job.to_string()).output().unwrap();
+    assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
+
+    let sent = String::from_utf8_lossy(&done.stdout);
+    assert_text(
+        &sent,
+        &[&format!("user] {rule}\\n"), aside, "each line is rounded before the sum"],
+        &[],
+    );
+    let rules = world.of_kind("requirement");
+    assert!(rules.len() == 2 && rules.iter().all(|rule| rule["repeats"] == 1), "{rules:?}");
+}

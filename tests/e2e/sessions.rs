@@ -33,7 +33,7 @@ fn one_rolling_snapshot_tells_the_next_conversation_where_work_stands() {
     assert_eq!(texts(&world.of_kind("snapshot")), [expected]);
     assert_text(
         &world.chat().start("startup"),
-        &["snapshot, today, agent] “Asked: The cart", "Expire coupons"],
+        &["snapshot, today, agent] “Asked: Now add", "Expire coupons"],
         &[],
     );
 }
@@ -92,4 +92,43 @@ fn memory_md_is_kept_current_outside_the_repository_and_cut_between_memories() {
                 .filter(|line| line.contains("Preference "))
                 .all(|line| line.contains("end ("))
     );
+}
+
+#[test]
+fn where_we_left_off_is_this_terminals_then_this_branchs_and_never_an_unattended_runs() {
+    let world = World::without_model();
+    let work = |user: &User, asked: &str| {
+        let chat = user.chat();
+        chat.say(asked);
+        chat.call(
+            "TaskCreate",
+            json!({"subject": "Write the migration"}),
+            json!({"task": {"id": "7"}}),
+        );
+        chat.call(
+            "TaskCreate",
+            json!({"subject": "Backfill old rows"}),
+            json!({"task": {"id": "8"}}),
+        );
+        chat.call("TaskUpdate", json!({"taskId": "7", "status": "completed"}), json!({}));
+        chat.stop(&format!("I am halfway through: {asked}."));
+    };
+    world.commit("Start");
+    let terminal = world.with("CLAUDE_PID", "41");
+    work(&terminal, "rework the coupons");
+    work(&world.with("CLAUDE_PID", "42"), "rework the invoices");
+    work(&world.with("CLAUDE_CODE_ENTRYPOINT", "sdk-cli"), "triage the tickets");
+    world.git(&["worktree", "add", "--quiet", "-b", "taxes", "../taxes"]);
+    let worktree = world.at(&world.cwd.with_file_name("taxes"));
+    work(&worktree, "rework the taxes");
+
+    assert_text(
+        &terminal.chat().start("clear"),
+        &["coupons", "Pending: Backfill old rows"],
+        &["migration"],
+    );
+    assert_text(&world.chat().start("startup"), &["invoices"], &["tickets", "taxes"]);
+    assert_text(&worktree.chat().start("startup"), &["taxes"], &["invoices"]);
+    world.git(&["checkout", "--quiet", "-b", "other"]);
+    assert_text(&world.chat().start("startup"), &[], &["snapshot"]);
 }

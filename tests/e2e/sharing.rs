@@ -49,6 +49,10 @@ fn what_is_chosen_travels_with_its_edits_deletes_and_purges_and_a_new_home_gets_
     one.ok(&["lock", "Never push to main"]);
     one.ok(&["graph", "rel", "Shop", "uses", "Redis", "for sessions"]);
     one.ok(&["profile", "set", "name", "Unshared"]);
+    let chat = one.chat();
+    chat.say("can you add tests for the Unshared module?");
+    chat.stop("The Unshared module has its tests now.");
+    assert_eq!([one.of_kind("exchange").len(), one.of_kind("remark").len()], [1, 1]);
     one.in_repository("diary").add("factual", "Unshared diary entry");
     one.ok(&["persona", "create", "writer", "Unshared"]);
     one.ok(&["--persona", "writer", "add", "factual", "Unshared draft"]);

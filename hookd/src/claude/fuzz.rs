@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use aelf_memory::capture::{Activity, Call, Outcome, Target, What};
+use aelf_memory::capture::{Activity, Call, Message, Outcome, Target, What};
 use aelf_memory::embed::ModelState;
 use aelf_memory::recall::Search;
 use aelf_memory::store::Filter;
@@ -15,6 +15,7 @@ use proptest::test_runner::RngSeed;
 
 use super::transcript::{Pairing, Row};
 use crate::config::Config;
+use crate::projects::Site;
 
 const TRANSCRIPT: &str = include_str!("../../../tests/fixtures/transcript.jsonl");
 /// What the parsers look for, and characters whose length changes with their case.
@@ -61,11 +62,11 @@ proptest! {
         }
         let (mut pairing, config, mut found) = (Pairing::default(), Config::default(), Vec::new());
         for row in rows.iter().filter_map(|row| Row::parse(row).ok()?) {
-            let read = pairing.activities(row, 0, Path::new("/"), &config, Timestamp::now());
+            let read = pairing.activities(row, 0, &Site::of(Path::new("/"), None), &config, [Timestamp::now(); 2]);
             found.extend(read.into_iter().flatten().map(|one| Activity { id: None, ..one }));
         }
         let (engine, scope) = engine();
-        engine.observe(&scope, &scope.key(), &found).unwrap();
+        engine.observe(&scope, &scope.key(), &found, config.keeping(Timestamp::now())).unwrap();
     }
 
     #[test]
@@ -73,7 +74,7 @@ proptest! {
         [first, second, command, output] in prop::array::uniform4(awkward())
     ) {
         let (engine, scope) = engine();
-        let said = |text: &str| What::Prompt { text: text.to_owned(), source: Source::User };
+        let said = |text: &str| What::Message(Message::prompt(text.to_owned(), Source::User));
         let call = |command: &str| Call { tool: "Bash".into(), agent: None, target: Target::Command(command.into()) };
         let activities = [
             said(&format!("Remember that {first}")),
@@ -81,9 +82,9 @@ proptest! {
             What::Call(call(&command), Outcome::Failed(output.clone())),
             What::Call(call(&second), Outcome::Passed(output.clone())),
             What::Call(call(&command), Outcome::Passed(String::new())),
-            What::Stopped { reply: output, branch: None },
+            What::Stopped { reply: output, branch: None, checkout: None },
         ];
-        engine.observe(&scope, &scope.key(), &activities.map(unmarked)).unwrap();
+        engine.observe(&scope, &scope.key(), &activities.map(unmarked), Config::default().keeping(Timestamp::now())).unwrap();
         let reach = [scope];
         engine.search(Search::new(&second, &reach, 5)).unwrap();
         engine.read(|store| {

@@ -40,6 +40,8 @@ pub struct Payload<'a> {
     pub prompt: Option<String>,
     pub prompt_id: Option<String>,
     pub last_assistant_message: Option<String>,
+    /// The prompts that the agent has scheduled.
+    pub session_crons: Vec<serde_json::Value>,
     pub tool_name: Option<String>,
     pub tool_use_id: Option<String>,
     #[serde(borrow)]

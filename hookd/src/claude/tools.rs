@@ -4,13 +4,16 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use aelf_memory::capture::{Call, Outcome, Target, What, shows_failure};
-use aelf_memory::pattern;
+use aelf_memory::capture::{Activity, Call, Outcome, Target, Task, What, shows_failure};
 use aelf_memory::redact::{redact, redact_json};
 use aelf_memory::text::{clip, head, tail};
+use aelf_memory::{Source, pattern};
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
+
+use super::dialogue::{self, Question};
 
 /// Of a long output or command, this much of each end is read.
 const END_BYTES: usize = 8000;
@@ -36,6 +39,13 @@ struct Input<'a> {
     #[serde(borrow, alias = "content", alias = "new_source")]
     new_string: Option<&'a RawValue>,
     todos: Vec<Todo>,
+    questions: Vec<Question>,
+    plan: Option<String>,
+    prompt: Option<String>,
+    subject: Option<String>,
+    #[serde(rename = "taskId")]
+    task_id: Option<Value>,
+    status: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -58,11 +68,19 @@ struct ShellResponse {
 /// A call whose result is not known yet.
 pub enum Request {
     Call(Call),
-    Plan(Vec<String>),
+    Todos(Vec<String>),
+    Task(Task),
+    Questions(Vec<Question>),
+    Plan(Option<String>),
+    Subagent,
+    /// A prompt to be sent later.
+    Schedule(String),
+    /// A tool that teaches nothing, unless the user refuses it.
+    Other(String),
 }
 
 impl Request {
-    /// `None` for a tool that teaches nothing. Paths are made relative to `root`.
+    /// `None` if its input cannot be read. Paths are made relative to `root`.
     pub fn read(
         tool: &str,
         input: Option<&RawValue>,
@@ -93,12 +111,49 @@ impl Request {
             }
             "TodoWrite" if agent.is_none() => {
                 let open = built_in()?.todos.into_iter().filter(|todo| todo.status != "completed");
-                return Some(Self::Plan(open.map(|todo| todo.content).collect()));
+                return Some(Self::Todos(open.map(|todo| todo.content).collect()));
             }
+            "TaskCreate" | "TaskUpdate" if agent.is_none() => {
+                let Input { subject, task_id, status, .. } = built_in()?;
+                let is_open = !matches!(status.as_deref(), Some("completed" | "deleted"));
+                return Some(Self::Task(Task {
+                    id: task_id.as_ref().and_then(id_of),
+                    subject,
+                    is_open,
+                }));
+            }
+            "AskUserQuestion" => return Some(Self::Questions(built_in()?.questions)),
+            "ExitPlanMode" => return Some(Self::Plan(built_in()?.plan)),
+            "Agent" | "Task" if agent.is_none() => return Some(Self::Subagent),
+            "CronCreate" | "ScheduleWakeup" => return built_in()?.prompt.map(Self::Schedule),
             _ if tool.starts_with("mcp__") => Target::Service(arguments(input)),
-            _ => return None,
+            _ => return Some(Self::Other(tool.to_owned())),
         };
         Some(Self::Call(Call { tool: tool.to_owned(), agent: agent.map(String::from), target }))
+    }
+
+    /// The user's words, if `result` is a refusal with a reason.
+    pub fn refused(&self, result: &str, speaker: Source) -> Option<What> {
+        let refused = match self {
+            Self::Call(Call { target: Target::Command(command), .. }) => command.clone(),
+            Self::Call(Call {
+                tool,
+                target: Target::Edit { path, .. } | Target::Look(path),
+                ..
+            }) => format!("{tool} {path}"),
+            Self::Call(Call { tool, .. }) | Self::Other(tool) => tool.clone(),
+            Self::Plan(plan) => format!(
+                "the plan {}",
+                plan.as_deref().and_then(|plan| plan.lines().next()).unwrap_or_default()
+            ),
+            _ => "a step".to_owned(),
+        };
+        Some(dialogue::refusal(dialogue::refusal_reason(result)?, refused, speaker))
+    }
+
+    /// Whether its error is an outside program's text, which could pass for a refusal.
+    pub fn is_outside(&self) -> bool {
+        matches!(self, Self::Call(Call { target: Target::Service(_), .. }))
     }
 
     /// `None` if it was interrupted or refused, which is no error.
@@ -109,11 +164,32 @@ impl Request {
     }
 
     /// What a call comes to that the client did not report as failed.
-    pub fn returned(self, response: Option<&RawValue>) -> Option<What> {
-        let call = match self {
-            Self::Plan(items) => return Some(What::Planned(items)),
-            Self::Call(call) => call,
+    pub fn returned(self, response: Option<&RawValue>, speaker: Source) -> Vec<What> {
+        let what = match self {
+            Self::Call(call) => Self::outcome(call, response),
+            Self::Todos(items) => Some(What::Planned(items)),
+            Self::Task(task) => {
+                let response: Option<Value> =
+                    response.and_then(|raw| serde_json::from_str(raw.get()).ok());
+                Some(What::Task(Task {
+                    id: task.id.or(response.and_then(|made| id_of(&made["task"]["id"]))),
+                    ..task
+                }))
+            }
+            Self::Questions(questions) => {
+                return response
+                    .map(|raw| dialogue::answers(&questions, raw, speaker))
+                    .unwrap_or_default();
+            }
+            Self::Plan(plan) => dialogue::plan(plan, response.unwrap_or(RawValue::NULL)),
+            Self::Subagent => response.and_then(dialogue::report),
+            Self::Schedule(prompt) => Some(What::Scheduled(prompt)),
+            Self::Other(_) => None,
         };
+        what.into_iter().collect()
+    }
+
+    fn outcome(call: Call, response: Option<&RawValue>) -> Option<What> {
         let command = match &call.target {
             Target::Command(command) => command,
             Target::Look(_) => return None,
@@ -139,6 +215,20 @@ impl Request {
         };
         Some(What::Call(call, outcome))
     }
+}
+
+/// The activities of one call. The first has the call's id.
+pub fn activities(
+    id: Option<&str>,
+    at: Timestamp,
+    all: Vec<What>,
+) -> impl Iterator<Item = Activity> {
+    let id = move |nth| id.map(|id| if nth == 0 { id.to_owned() } else { format!("{id}/{nth}") });
+    all.into_iter().enumerate().map(move |(nth, what)| Activity { id: id(nth), at, what })
+}
+
+fn id_of(value: &Value) -> Option<String> {
+    value.as_str().map(String::from).or(value.as_u64().map(|number| number.to_string()))
 }
 
 fn arguments(input: &str) -> BTreeMap<String, String> {

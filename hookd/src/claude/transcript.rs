@@ -2,17 +2,21 @@
 
 use std::borrow::Cow;
 use std::io::{self, BufRead, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use aelf_hook_client::hook::MAX_PAYLOAD_BYTES;
-use aelf_memory::capture::{Activity, What};
+use aelf_memory::Source;
+use aelf_memory::capture::{self, Activity, What};
+use aelf_memory::kinds::turn::Speaker;
 use jiff::Timestamp;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::prompts;
-use super::tools::{Request, text_of};
+use super::tools::{self, Request, text_of};
 use crate::config::Config;
+use crate::projects::Site;
 
 const MAX_UNANSWERED: usize = 64;
 
@@ -36,6 +40,27 @@ pub struct Row<'a> {
     is_sidechain: Option<bool>,
     is_meta: Option<bool>,
     is_compact_summary: Option<bool>,
+    is_api_error_message: Option<bool>,
+    turn_origin: Option<String>,
+    origin: Option<Origin>,
+    user_feedback: Option<IgnoredAny>,
+    #[serde(borrow)]
+    attachment: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Origin {
+    kind: Option<String>,
+}
+
+/// A prompt that came while the agent was working.
+#[derive(Deserialize)]
+struct Queued<'a> {
+    #[serde(rename = "type")]
+    kind: String,
+    #[serde(borrow)]
+    prompt: &'a RawValue,
+    origin: Option<Origin>,
 }
 
 #[derive(Deserialize)]
@@ -66,13 +91,12 @@ impl<'a> Row<'a> {
         let line = line.trim_start_matches('\u{feff}').trim();
         // Most bytes are the client's own bookkeeping, which this skips unparsed.
         let is_whole = line.starts_with('{') && line.ends_with('}');
-        if line.is_empty()
-            || is_whole && memchr::memmem::find(line.as_bytes(), b"\"message\"").is_none()
-        {
+        let has = |needle: &str| memchr::memmem::find(line.as_bytes(), needle.as_bytes()).is_some();
+        if line.is_empty() || is_whole && !has("\"message\"") && !has("\"queued_command\"") {
             return Ok(None);
         }
         let row: Self = serde_json::from_str(line)?;
-        Ok(Some(row).filter(|row| matches!(&*row.kind, "user" | "assistant")))
+        Ok(Some(row).filter(|row| matches!(&*row.kind, "user" | "assistant" | "attachment")))
     }
 }
 
@@ -92,74 +116,118 @@ pub fn read_line(from: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<(u64
 pub struct Pairing {
     /// With the offset of the row that made the call.
     unanswered: Vec<(u64, String, Request)>,
+    /// The id of the latest prompt, which a hook gives to one that comes mid-turn too.
+    pub turn: Option<String>,
 }
 
 impl Pairing {
+    pub fn resuming(turn: Option<String>) -> Self {
+        Self { turn, ..Self::default() }
+    }
+
     /// Where reading has to start again for no call to be lost.
     pub fn earliest_unanswered(&self) -> Option<u64> {
         self.unanswered.first().map(|(offset, ..)| *offset)
     }
 
-    /// `fallback` is the time of a row that has none.
+    /// `fallback` is the time of a row that has none, or that is dated after `now`.
     pub fn activities(
         &mut self,
         row: Row,
         offset: u64,
-        root: &Path,
+        site: &Site,
         config: &Config,
-        fallback: Timestamp,
+        [fallback, now]: [Timestamp; 2],
     ) -> serde_json::Result<Vec<Activity>> {
+        let at = row.timestamp.and_then(|raw| serde_json::from_str(raw.get()).ok());
+        let at = at.filter(|at| *at <= now).unwrap_or(fallback.min(now));
+        let speaker = prompts::speaker(row.entrypoint.as_deref(), config);
+        let branch = row.git_branch.clone().filter(|name| !name.is_empty() && name != "HEAD");
+        let is_main = row.is_sidechain != Some(true);
+        self.turn = row.prompt_id.clone().or(self.turn.take());
+        let turn = self.turn.clone().or(row.session_id.clone()).unwrap_or_default();
+        let prompt = |text: String, origin: &Option<Origin>, is_scheduled: bool| {
+            let is_human = origin
+                .as_ref()
+                .and_then(|origin| origin.kind.as_deref())
+                .is_none_or(|kind| kind == "human");
+            let source = if is_human && !is_scheduled { speaker } else { Source::Agent };
+            let (message, folder) = (
+                capture::Message::prompt(prompts::as_typed(text), source),
+                row.cwd.as_deref().and_then(|cwd| site.folder_of(cwd)),
+            );
+            prompts::activities(
+                capture::Message { branch: branch.clone(), folder, ..message },
+                &turn,
+                at,
+            )
+        };
+        if let Some(attachment) = row.attachment {
+            let queued = serde_json::from_str::<Queued>(attachment.get()).ok();
+            let queued = queued.filter(|queued| is_main && queued.kind == "queued_command");
+            return Ok(queued
+                .map(|queued| prompt(text_of(queued.prompt), &queued.origin, false))
+                .unwrap_or_default());
+        }
         let Some(message) = row.message else { return Ok(Vec::new()) };
         let message: Message = serde_json::from_str(message.get())?;
-        let at =
-            row.timestamp.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or(fallback);
         let is_list = message.content.get().starts_with('[');
-        let blocks: Vec<Block> =
+        let mut blocks: Vec<Block> =
             if is_list { serde_json::from_str(message.content.get())? } else { Vec::new() };
-        let is_main = row.is_sidechain != Some(true);
+        let has_text = !is_list || blocks.iter().any(|block| block.kind == "text");
+        blocks.retain(|block| block.kind.starts_with("tool_"));
+        let is_scheduled = row.turn_origin.as_deref() == Some("scheduled");
+        let is_clients = [
+            row.is_meta.filter(|_| !is_scheduled),
+            row.is_compact_summary,
+            row.is_api_error_message,
+        ]
+        .contains(&Some(true));
         let mut found = Vec::new();
-        let mut has_tools = false;
-        for block in blocks.into_iter().filter(|block| block.kind.starts_with("tool_")) {
-            has_tools = true;
+        if has_text && is_main && !is_clients {
+            let text = text_of(message.content);
+            if row.kind == "user" {
+                found.extend(
+                    blocks
+                        .is_empty()
+                        .then(|| prompt(text, &row.origin, is_scheduled))
+                        .into_iter()
+                        .flatten(),
+                );
+            } else if !blocks.is_empty() || message.stop_reason.as_deref() == Some("tool_use") {
+                found.push(Activity { id: None, at, what: What::Said(Speaker::Agent, text) });
+            } else {
+                if message.stop_reason.is_some() {
+                    self.unanswered.clear();
+                }
+                let what = What::Stopped {
+                    reply: text,
+                    branch: branch.clone(),
+                    checkout: Some(site.checkout()),
+                };
+                found.push(Activity { id: None, at, what });
+            }
+        }
+        for block in blocks {
             if block.kind == "tool_use" {
                 let request =
-                    Request::read(&block.name, block.input, row.agent_id.as_deref(), root);
+                    Request::read(&block.name, block.input, row.agent_id.as_deref(), &site.root);
                 self.unanswered.extend(request.map(|request| (offset, block.id, request)));
                 self.unanswered.drain(..self.unanswered.len().saturating_sub(MAX_UNANSWERED));
             } else if let Some((_, id, request)) =
                 self.unanswered.extract_if(.., |(_, id, _)| *id == block.id).last()
             {
-                let what = match block.is_error {
-                    Some(true) => request.failed(&block.content.map(text_of).unwrap_or_default()),
-                    _ => request.returned(row.tool_use_result.or(block.content)),
+                let whats = match block.is_error {
+                    Some(true) => {
+                        let error = block.content.map(text_of).unwrap_or_default();
+                        let is_credible = !request.is_outside() || row.user_feedback.is_some();
+                        let refusal = request.refused(&error, speaker).filter(|_| is_credible);
+                        refusal.or_else(|| request.failed(&error)).into_iter().collect()
+                    }
+                    _ => request.returned(row.tool_use_result.or(block.content), speaker),
                 };
-                found.extend(what.map(|what| Activity { id: Some(id), at, what }));
+                found.extend(tools::activities(Some(&id), at, whats));
             }
-        }
-        if has_tools
-            || !is_main
-            || row.is_meta == Some(true)
-            || row.is_compact_summary == Some(true)
-        {
-            return Ok(found);
-        }
-        if row.kind == "user" {
-            let turn = row.prompt_id.or(row.session_id).unwrap_or_default();
-            let source = prompts::speaker(row.entrypoint.as_deref(), config);
-            found.extend(prompts::activity(text_of(message.content), &turn, source, at));
-        } else if message.stop_reason.as_deref() != Some("tool_use") {
-            let (reply, branch) = (
-                text_of(message.content),
-                row.git_branch.filter(|name| !name.is_empty() && name != "HEAD"),
-            );
-            if message.stop_reason.is_some() {
-                self.unanswered.clear();
-            }
-            found.extend((!reply.is_empty()).then_some(Activity {
-                id: None,
-                at,
-                what: What::Stopped { reply, branch },
-            }));
         }
         Ok(found)
     }

@@ -285,10 +285,12 @@ impl<'a> Caller<'a> {
         let Err(no_such_id) = by_id else { return by_id };
         let (reach, words) = (self.reach()?, names.join(" "));
         let filter = Filter { words: Some(words.clone()), ..Filter::default() }.first(10);
-        let is_learned = |memory: &Memory| memory.kind != Kind::Finding;
+        let is_learned = |memory: &Memory| memory.kind != Kind::Finding && !memory.is_evidence();
         let found =
             self.engine.read(|store| match store.list_where(&reach, &filter, is_learned)? {
-                none if none.is_empty() => store.list(&reach, &filter),
+                none if none.is_empty() => {
+                    store.list_where(&reach, &filter, |memory| memory.turn().is_none())
+                }
                 learned => Ok(learned),
             })?;
         let describe = |memory: &Memory| {

@@ -241,6 +241,10 @@ fn model(caller: &Caller) -> Check {
             format!("the vector lane is off, and recall is by keyword alone: {reason}"),
             "Run `aelf setup` to fetch it.",
         ),
+        (ModelState::On(_), _) if !caller.engine.is_calibrated() => Check::passed(
+            "model",
+            "semantic recall is on, but aelf's weights were fitted to another model, so sentences are judged by their words alone",
+        ),
         (_, 0) => Check::passed("model", "semantic recall is on"),
         (_, backlog) => Check::passed(
             "model",

@@ -1,7 +1,7 @@
 //! Feedback, and what recall learns from it.
 
 use aelf_memory::Memory;
-use aelf_memory::feedback::{self, EXPLICIT};
+use aelf_memory::feedback;
 use aelf_memory::recall::{Quality, Tuning};
 use aelf_memory::record::short_id;
 use aelf_memory::store::Filter;
@@ -16,7 +16,7 @@ const LOGS_CONSIDERED: usize = 1000;
 /// Say whether a memory helped
 ///
 /// `aelf feedback ID used` raises a memory's confidence. `aelf feedback ID harmful` lowers it,
-/// and stops it being injected until it has been used as often. `aelf feedback SEARCH_ID ID…`
+/// and stops it being injected until you say `used`. `aelf feedback SEARCH_ID ID…`
 /// says which results of a search or a prompt were the useful ones.
 #[derive(clap::Args, Serialize, Deserialize)]
 pub struct Feedback {
@@ -46,9 +46,7 @@ impl Operation for Feedback {
             {
                 let id = change.find(&reach, &self.belief_id)?.id;
                 change.rate_last_showing(id, used)?;
-                return Ok(vec![
-                    change.apply_feedback(id, if used { EXPLICIT } else { -EXPLICIT })?,
-                ]);
+                return Ok(vec![change.apply_verdict(id, used, caller.source)?]);
             }
             ensure!(
                 change.find(&reach, &self.belief_id).is_err(),
@@ -64,7 +62,7 @@ impl Operation for Feedback {
                     format!("{} was not among the first results of that search", short_id(id))
                 })?;
                 if result.used.replace(true) != Some(true) {
-                    applied.push(change.apply_feedback(id, EXPLICIT)?);
+                    applied.push(change.apply_verdict(id, true, caller.source)?);
                 }
             }
             change.log_recall(&log)?;

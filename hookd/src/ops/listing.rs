@@ -8,11 +8,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::screen::{counted, local_time};
+use super::search::Period;
 use super::{Caller, Operation, Screen};
 
 /// List memories, newest first
 ///
-/// The scanner's findings are listed only with a filter, such as `--kind finding`.
+/// The scanner's findings are listed only with a filter, such as `--kind finding`, and a
+/// conversation's exchanges and remarks only with `--kind`.
 #[derive(clap::Args, Serialize, Deserialize)]
 pub struct List {
     /// Only these kinds, separated by commas
@@ -27,6 +29,8 @@ pub struct List {
     /// Only those that hold all of these words
     #[arg(long, value_name = "WORDS")]
     matching: Option<String>,
+    #[command(flatten)]
+    period: Period,
     /// Those that have gone unconfirmed for long
     #[arg(long, group = "state")]
     stale: bool,
@@ -57,11 +61,19 @@ impl Operation for List {
             || self.source.is_some()
             || self.tag.is_some()
             || self.matching.is_some();
-        let learned: Vec<Kind> =
-            Kind::ALL.iter().copied().filter(|kind| *kind != Kind::Finding).collect();
-        let kinds = if is_narrowed || self.stale { &self.kind } else { &learned };
+        let is_application = caller.base.namespace.is_some();
+        let is_listed = |kind: &Kind| match kind {
+            Kind::Finding => is_narrowed || self.stale,
+            Kind::Exchange => {
+                is_application || self.period.is_given() || self.source == Some(Source::Chat)
+            }
+            _ => *kind != Kind::Remark,
+        };
+        let listed: Vec<Kind> = Kind::ALL.iter().copied().filter(is_listed).collect();
+        let kinds = if self.kind.is_empty() { &listed } else { &self.kind };
         let filter = Filter {
             source: self.source,
+            period: Some(self.period.range(now)?),
             tag: self.tag.as_ref().map(|tag| tag.to_lowercase()),
             words: self.matching.clone(),
             stale_at: self.stale.then_some(now),

@@ -202,6 +202,7 @@ fn ensure_plain(kind: Kind) -> Result<()> {
         Kind::Interaction => "evolution log",
         Kind::Analysis => "profile analyse",
         Kind::Exchange => "proxy",
+        Kind::Remark => bail!("a remark is picked up in a conversation; add a preference instead"),
         other => other.name(),
     };
     bail!("a memory of the kind {kind} is made by `aelf {command}`")

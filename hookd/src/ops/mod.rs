@@ -8,6 +8,7 @@ mod catalogue;
 mod control;
 mod evolution;
 mod graph;
+mod guidance;
 mod health;
 mod history;
 mod learning;
@@ -37,6 +38,7 @@ mod stories;
 mod tools;
 mod transfer;
 mod upkeep;
+mod why;
 mod workspace;
 
 use aelf_hook_client::wire::{Hello, Tag};
@@ -116,7 +118,8 @@ operations! {
         Demote(locks::Demote),
         Context(search::Context),
         Briefing(sessions::Briefing),
-        Why(search::Why),
+        Why(why::Why),
+        Guidance(guidance::Guidance),
         Feedback(learning::Feedback),
         Hot(learning::Hot),
         SearchQuality(learning::SearchQuality),

@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 
 use aelf_memory::recall::{Day, RecallLog, Via};
 use aelf_memory::record::short_id;
-use aelf_memory::store::{Action, Filter};
+use aelf_memory::store::{Action, Filter, Reader};
 use aelf_memory::time::days_before;
-use aelf_memory::{Id, Memory};
+use aelf_memory::{Id, Kind, Memory};
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::screen::{counted, local_time};
-use super::search::verdict;
+use super::why::verdict;
 use super::{Caller, Operation, Place, Screen};
 use crate::contexts;
 use crate::gaps::Reason;
@@ -311,8 +311,13 @@ impl Operation for Statusline {
                 "keyword only",
             ),
         ];
+        // Every turn leaves these, so they would only count the turns.
+        let evidence = Filter::of_kinds(&[Kind::Exchange, Kind::Remark]);
+        let learned = |store: &Reader| {
+            Ok(store.count(&reach, &Filter::default())? - store.count(&reach, &evidence)?)
+        };
         Ok(Glance {
-            memories: caller.engine.read(|store| store.count(&reach, &Filter::default()))?,
+            memories: caller.engine.read(learned)?,
             recalled: recalled.unwrap_or(0),
             persona: caller.base.persona.clone(),
             warning: warnings.into_iter().find(|(applies, _)| *applies).map(|(_, warning)| warning),

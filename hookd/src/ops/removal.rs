@@ -10,7 +10,7 @@ use super::{Caller, Operation, Screen};
 
 /// Forget memories, in a way that can be taken back
 ///
-/// They leave every lane at once, and are not learned again from the same source.
+/// They leave every lane at once, along with the exchanges that say the same, and are not learned again from the same source.
 #[derive(clap::Args, Serialize, Deserialize)]
 pub struct Forget {
     /// Ids, or words that just one memory holds
@@ -25,7 +25,7 @@ impl Operation for Forget {
         let memories = caller.pick(&self.which)?;
         memories.iter().try_for_each(|memory| memory.ensure_open_to(caller.source))?;
         caller.write("forgotten", |change| {
-            memories.into_iter().map(|memory| change.forget(memory)).collect()
+            memories.into_iter().map(|memory| change.forget_with_retellings(memory)).collect()
         })
     }
 
@@ -63,7 +63,7 @@ impl Operation for Undelete {
 /// Erase memories for good
 ///
 /// They go from the index, the history, the write-ahead log and the backups, along with the
-/// snapshots that retell them. Only a hash stays, so that they are not learned again.
+/// snapshots and exchanges that retell them. Only a hash stays, so that they are not learned again.
 #[derive(clap::Args, Serialize, Deserialize)]
 pub struct Purge {
     /// Their ids. Words are not enough for something that cannot be taken back

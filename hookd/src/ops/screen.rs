@@ -114,7 +114,9 @@ impl Screen {
             Status::Live => memory.kind.name(),
             retired => retired.name(),
         };
-        let mut about = format!("{}, {}", age(memory.at, self.now), memory.speaker());
+        let when =
+            if memory.turn().is_some() { local_time(memory.at) } else { age(memory.at, self.now) };
+        let mut about = format!("{when}, {}", memory.speaker());
         about.extend(memory.scope.persona.as_ref().map(|name| format!(", private to {name}")));
         if self.labels_projects
             || memory.scope.project.is_none() && memory.scope.namespace.is_none()

@@ -1,19 +1,46 @@
-//! The one recall, seen from outside: ranked, as a hook would inject it, and explained.
+//! The one recall, seen from outside: ranked, and as a hook would inject it.
 
+use std::ops::Range;
 use std::time::Instant;
 
 use aelf_memory::recall::{
     self, Block, Fate, Lanes, Prompt, RecallLog, Seen, Signals, Via, tokens_in,
 };
 use aelf_memory::record::short_id;
+use aelf_memory::time::{parse_past_day, start_of};
 use aelf_memory::{Id, Kind, Memory};
-use anyhow::{Context as _, Result};
+use anyhow::Result;
+use jiff::{Timestamp, ToSpan};
 use serde::{Deserialize, Serialize};
 
-use super::screen::local_time;
 use super::{Caller, Operation, Screen};
 
-/// Find memories by keyword and meaning
+/// The days to look in.
+#[derive(clap::Args, Default, Serialize, Deserialize)]
+pub struct Period {
+    /// Only from this day on: a date, or a span such as 7d
+    #[arg(long, value_name = "DAY")]
+    since: Option<String>,
+    /// Only up to the end of this day
+    #[arg(long, value_name = "DAY")]
+    until: Option<String>,
+}
+
+impl Period {
+    pub fn is_given(&self) -> bool {
+        self.since.is_some() || self.until.is_some()
+    }
+
+    pub fn range(&self, now: Timestamp) -> Result<Range<Timestamp>> {
+        let day = |text: &Option<String>| {
+            text.as_deref().map(|text| parse_past_day(text, now)).transpose()
+        };
+        let end = day(&self.until)?.map(|day| start_of(day.saturating_add(1.day())));
+        Ok(day(&self.since)?.map_or(Timestamp::MIN, start_of)..end.unwrap_or(Timestamp::MAX))
+    }
+}
+
+/// Find memories and earlier exchanges by keyword and meaning
 ///
 /// The results are ranked and not gated, so the last may have little to do with the query.
 #[derive(clap::Args, Serialize, Deserialize)]
@@ -30,7 +57,9 @@ pub struct Search {
     /// Only these kinds, separated by commas
     #[arg(long, value_delimiter = ',')]
     kind: Vec<Kind>,
-    /// Show whole texts
+    #[command(flatten)]
+    period: Period,
+    /// Show whole texts, and of an exchange not just the passage that matches
     #[arg(long)]
     full: bool,
     /// At most this many
@@ -59,6 +88,7 @@ impl Search {
             keyword,
             semantic: false,
             kind: vec![kind],
+            period: Period::default(),
             full: false,
             limit,
             budget: None,
@@ -77,9 +107,11 @@ impl Operation for Search {
             (_, true) => Lanes::SEMANTIC,
             _ => Lanes::ALL,
         };
+        let Range { start, end } = self.period.range(caller.engine.now())?;
         let ranking = caller.engine.search(recall::Search {
             lanes,
             kinds: &self.kind,
+            period: (start, end),
             ..recall::Search::new(&text, &reach, self.limit.into())
         })?;
         let mut log = RecallLog {
@@ -87,7 +119,10 @@ impl Operation for Search {
             ..RecallLog::new(Via::Search, &text, &reach, caller.engine.now())
         };
         let (projects, mut found) = (caller.sidecar.projects.all(), Vec::new());
-        for hit in ranking.hits {
+        for mut hit in ranking.hits {
+            if let Some(passage) = hit.passage().filter(|_| !self.full) {
+                hit.memory.text = passage.to_owned();
+            }
             let tokens = log.tokens + tokens_in(&hit.memory.text);
             if self.budget.is_some_and(|budget| tokens > budget) {
                 break;
@@ -109,7 +144,9 @@ impl Operation for Search {
     }
 
     fn show(&self, found: &Vec<Found>, screen: &mut Screen) {
-        found.iter().for_each(|one| screen.memory(&one.memory, self.full));
+        found
+            .iter()
+            .for_each(|one| screen.memory(&one.memory, self.full || one.memory.turn().is_some()));
         match found.first().map(|one| short_id(one.search_id)) {
             Some(id) => screen.aside(format!("To say which helped: aelf feedback {id} ID…")),
             None => screen.line("Nothing found."),
@@ -136,7 +173,7 @@ pub struct Injection {
 
 impl Caller<'_> {
     /// Recalls as the prompt hook does, and leaves no trace.
-    fn rehearse(&self, prompt: &str) -> Result<(String, RecallLog)> {
+    pub(super) fn rehearse(&self, prompt: &str, explains: bool) -> Result<(String, RecallLog)> {
         self.settle();
         let (reach, seen, now) = (self.hook_reach()?, Seen::default(), self.engine.now());
         let is_excluded = self.sidecar.gaps.exclude(now, reach[0].project, &self.site.root);
@@ -145,7 +182,9 @@ impl Caller<'_> {
             "this project is excluded, so hooks inject nothing; `aelf include` ends that"
         );
         let mut block = Block::new(&seen, self.sidecar.config.get().budget_tokens, now);
-        let log = self.engine.recall(&Prompt::opening(prompt, &reach), &mut block)?;
+        let log = self
+            .engine
+            .recall(&Prompt { explains, ..Prompt::opening(prompt, &reach) }, &mut block)?;
         let context = block.finish().0.unwrap_or_default();
         let tokens = tokens_in(&context);
         Ok((context, RecallLog { tokens, ..log }))
@@ -160,7 +199,7 @@ impl Operation for Context {
             let (context, log) = caller.application_context(&self.prompt, &[])?;
             return Ok(Injection { context, tokens: log.tokens });
         }
-        let (context, log) = caller.rehearse(&self.prompt)?;
+        let (context, log) = caller.rehearse(&self.prompt, false)?;
         Ok(Injection { context, tokens: log.tokens })
     }
 
@@ -168,117 +207,5 @@ impl Operation for Context {
         if !injection.context.is_empty() {
             screen.line(&injection.context);
         }
-    }
-}
-
-/// Explain a recall: what was injected, what just missed, and why
-#[derive(clap::Args, Serialize, Deserialize)]
-pub struct Why {
-    /// A prompt to try out, or the id of an earlier recall [default: the last prompt]
-    prompt: Option<String>,
-}
-
-#[derive(Serialize)]
-pub struct Explanation {
-    #[serde(flatten)]
-    log: RecallLog,
-    /// Those of `results` that still exist.
-    memories: Vec<Memory>,
-}
-
-impl Operation for Why {
-    type Output = Explanation;
-
-    fn run(&self, caller: &Caller) -> Result<Explanation> {
-        caller.settle();
-        let reach = caller.reach()?;
-        let log = match &self.prompt {
-            Some(id) if aelf_memory::record::looks_like_id(id) => {
-                caller.engine.read(|store| store.recall_log(&reach, id))?
-            }
-            Some(prompt) => caller.rehearse(prompt)?.1,
-            None => {
-                let is_prompt_here =
-                    |log: &RecallLog| log.via == Via::Prompt && reach.contains(&log.scope);
-                let last = caller.engine.read(|store| store.recall_logs(1, is_prompt_here))?.pop();
-                last.context(
-                    "no prompt has come from this project yet; `aelf why \"PROMPT\"` tries one out",
-                )?
-            }
-        };
-        let memories = caller.engine.read(|store| {
-            log.results.iter().filter_map(|result| store.get(result.id).transpose()).collect()
-        })?;
-        Ok(Explanation { log, memories })
-    }
-
-    fn show(&self, Explanation { log, memories }: &Explanation, screen: &mut Screen) {
-        screen.field(
-            "prompt",
-            if log.query.is_empty() {
-                "(not kept)"
-            } else {
-                log.query.lines().next().unwrap_or_default()
-            },
-        );
-        screen.field("recall", format!("{} at {}", short_id(log.id), local_time(log.at)));
-        let lanes =
-            if log.semantic || log.results.is_empty() { "" } else { ", without the vector lane" };
-        screen.field("cost", format!("{} tokens, {:.1} ms{lanes}", log.tokens, log.milliseconds));
-        if log.results.is_empty() {
-            screen.line(
-                "\nNothing was ranked: the prompt names no subject, or there are no memories here.",
-            );
-        }
-        let (shown, missed): (Vec<_>, Vec<_>) = log
-            .results
-            .iter()
-            .partition(|result| matches!(result.fate, Fate::Injected | Fate::Listed));
-        for (heading, results) in
-            [("Shown", &shown[..]), ("Just missed", &missed[..missed.len().min(3)])]
-        {
-            if !results.is_empty() {
-                screen.heading(heading);
-            }
-            for result in results {
-                memories
-                    .iter()
-                    .filter(|memory| memory.id == result.id)
-                    .for_each(|memory| screen.memory(memory, false));
-                let gate = result.odds.map(|odds| format!(", gate {odds:+.1}")).unwrap_or_default();
-                screen.line(format!(
-                    "        {}: score {:.1}{gate}",
-                    verdict(result.fate),
-                    result.score
-                ));
-                let signals = Signals::NAMES
-                    .iter()
-                    .zip(result.signals.values())
-                    .filter(|(_, value)| value.abs() >= 0.005);
-                screen.aside(format!(
-                    "        {}",
-                    signals
-                        .map(|(name, value)| format!("{name} {value:.2}"))
-                        .collect::<Vec<_>>()
-                        .join(", ")
-                ));
-            }
-        }
-    }
-}
-
-pub fn verdict(fate: Fate) -> &'static str {
-    match fate {
-        Fate::Injected => "injected",
-        Fate::Listed => "listed",
-        Fate::BelowGate => "below the gate",
-        Fate::BehindBetter => "too far behind better matches",
-        Fate::NearDuplicate => "says the same as a better match",
-        Fate::AlreadyInContext => "the conversation already has it",
-        Fate::Disputed => "feedback called it harmful",
-        Fate::ContradictedByPrompt => "the prompt corrects it",
-        Fate::ErrorWithoutFix => "an error that does not keep recurring",
-        Fate::NothingToTell => "a bare name or a closed gap",
-        Fate::OverBudget => "did not fit the budget",
     }
 }

@@ -4,13 +4,14 @@ use std::path::PathBuf;
 
 use aelf_memory::recall::{Block, Seen, tokens_in};
 use aelf_memory::remember::Remembered;
-use aelf_memory::{Details, Kind, Memory, Source, views};
+use aelf_memory::{Details, Kind, Memory, Source};
 use anyhow::{Result, ensure};
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
 use super::search::Injection;
 use super::{Caller, Operation, Screen};
+use crate::briefing::Occasion;
 use crate::git;
 
 /// Note where work stands, for the next conversation's briefing
@@ -84,7 +85,15 @@ impl Operation for Briefing {
         let seen = Seen::default();
         let mut block =
             Block::new(&seen, caller.sidecar.config.get().briefing_tokens, caller.engine.now());
-        caller.engine.brief(&caller.hook_reach()?, views::Briefing::Full(""), &mut block)?;
+        let occasion = Occasion { continues: Some(&[]), is_attended: true, is_hurried: false };
+        let claude_dir = caller.claude_files().map(|(dir, _)| dir);
+        caller.sidecar.brief(
+            &caller.hook_reach()?,
+            &caller.site,
+            claude_dir.as_deref(),
+            occasion,
+            &mut block,
+        )?;
         let context = block.finish().0.unwrap_or_default();
         Ok(Injection { tokens: tokens_in(&context), context })
     }

@@ -1,172 +1,228 @@
-//! Tells a lasting statement from a one-off order: a logistic model over cues of wording and
-//! the sentence's embedding. `examples/train_statements.rs` fits it to `data/statements.tsv`.
+//! Judges a sentence by its wording: a linear model over its words, word pairs and embedding.
+//!
+//! The words are hashed, so the model holds no text and needs no list for any language.
 
-use std::sync::LazyLock;
+use std::borrow::Cow;
 
-use anyhow::Result;
-use regex::RegexSet;
-use serde::{Deserialize, Serialize};
+use anyhow::{Result, ensure};
 
-use crate::embed::{Model, Urgency, Vector};
+use crate::embed::{DIMENSIONS, Vector};
+use crate::named_enum::named_enum;
 use crate::pattern;
 use crate::record::Kind;
-use crate::text::claim::{is_directive, particulars};
+use crate::text::head;
+use crate::text::terms::is_unspaced;
 
-/// The log odds from which a sentence is kept. A wrong rule costs more than a missed one.
-const THRESHOLD: f32 = 0.4;
+const MAX_BYTES: usize = 400;
+/// One for each [`Sort`], one for [`Reading::lasting`] and one for [`Reading::looks_back`].
+const OUTPUTS: usize = Sort::ALL.len() + 2;
+/// A feature's hash, its weights without an embedding, and those with one.
+const ROW_BYTES: usize = 4 + 2 * OUTPUTS;
+/// A stored byte is this many times its weight.
+const WEIGHT_SCALE: f32 = 8.0;
 
-pattern!(
-    FILLER_OPENING = r"^(?:(?:ok(?:ay)?|so|and|but|also|oh|btw|hmm|well|thanks|now|one (?:more )?thing)\b[,:!]? +)+"
-);
-
-macro_rules! cues {
-    ($($name:ident = $pattern:expr,)+) => {
-        #[derive(Clone, Copy)]
-        pub enum Cue { $($name,)+ }
-
-        const PATTERNS: &[&str] = &[$($pattern),+];
-    };
+named_enum! {
+    /// What a sentence does.
+    Sort, "sort of sentence" {
+        Requirement = "requirement",
+        Preference = "preference",
+        Decision = "decision",
+        Factual = "factual",
+        /// A fact that matters in most conversations, such as the base branch.
+        Convention = "convention",
+        Correction = "correction",
+        /// An order for now.
+        Temporary = "temporary",
+        Supposition = "supposition",
+        /// It brings in words that are not the speaker's wish.
+        Reported = "reported",
+        /// It means nothing without what came before.
+        Leaning = "leaning",
+        /// It introduces a list of the speaker's own rules.
+        Opening = "opening",
+        /// It introduces a list of the speaker's own tasks.
+        Steps = "steps",
+        Passing = "passing",
+    }
 }
 
-// Those up to `Fact` speak for keeping a sentence; the rest only weigh in.
-cues! {
-    Standing = r"\b(from now on|from here on|going forward|moving forward|in (the )?future|henceforth|next time|(every|each) time you|whenever you|by default|as a rule|in general|ever again|from today|(all|every|any) (of )?(my |our )?(projects?|repos?))\b",
-    Absolute = r"(^|[,:;-] |\b(and|but|please|pls|just|to|so|we|should|must|of) )(always|never|(don'?t|do not) ever)\b|^when\b.* (always|never) |^(\w+[ -]){0,3}\w+s (always|never) (go|use|get|have|need|live|end|start)\b",
-    Preference = r"(^|\b(i|we|please|always|generally|strongly) )(prefer|favou?r)\b|\b(my preference|i('d| would) rather|i (really )?(like|love|hate|dislike|don'?t (like|want)|can'?t stand))\b",
-    Decided = r"\b((we|i)('ve| have)? (decided|agreed|settled on|chose)|decision is|go(ing)? with|stick(ing)? (with|to)|standardi[sz]\w+ on|adopt(ing)?|let'?s (use|keep|switch|move|migrate|drop)|we('ll| will| are|'re)( be| going to| gonna)? (us|keep|mov|switch|drop|stay)\w*)\b",
-    Contrast = r"\b(instead|rather than|(switch|migrat)\w* (\w+ ){0,3}(to|from|off|away)|(we|let'?s)('ve| have)? mov\w+ (to|from|off|away)|replac\w+ .* with|swap\w* .* (for|with))\b|, not \w|\b(use|is|are) [^ ]+ (not|over) ",
-    Obligation = r"\b(must|should(n'?t)?|ha(ve|s) to|needs? to (be|have)|(is|are) (required|mandatory|forbidden|not allowed|banned|off limits|frozen))\b",
-    Prohibition = r"(^|[,:;-] |\b(please|pls|just|you to|we) )(don'?t|do not|stop|avoid|no more|quit)\b|^(please |pls )?no [^ ]+ (\w+ )?(in|on|for|without|unless)\b",
-    Convention = r"\b((our|the) (\w+ )?(convention|policy|rule|standard)( here)?( is|:)|we (only |all |now |primarily )?(use|run|keep|deploy|write|follow|target|support|store|name)|(this|our|the) (project|repo|team|codebase) (uses|is|runs|targets|follows|requires))\b",
-    Wish = r"\b(i|we)('d| would)? (want|need|like|expect) (you|all|every)\b|(^|[,:;-] |\b(please|and) )(make sure|be sure|ensure)\b",
-    Habit = r"(^|[,:] )(please )?(use|keep|only|put|name|write|start|end|prefix|suffix|indent|ask|run)\b.*\b(all|every|any|for|when|before|after|in|with|only|under|per)\b|^(when|before|after|for (all|any|every|new))\b.*,",
-    Corrects = r"^(no|nope|wrong|actually|correction)\b.*\b(is|are|use|uses|runs?|lives?)\b|\b(i (already )?told you|as i said|you keep forgetting|no longer|any ?more|that'?s (wrong|outdated|incorrect))\b",
-    Fact = r"^(our|my) .*\b(is|are|lives?|runs?)\b|\b(lives? (in|at|on)|runs? on|listens? on|(is|are) (hosted|deployed|owned|managed|generated|stored|called))\b|^(fyi|note that|heads up)\b",
-    Universal = r"\b(all|every|any|each|everywhere|only|anything|across)\b",
-    Pointing = r"\b(this|that|these|those|it|here|them)\b",
-    Definite = r"\bthe\b",
-    BarePlural = r"(^|\b(all|any|new|your|in|for|to|use|prefer|avoid|no|over|of|with|add|write|keep) )([a-su-z]\w+ )?\w{2,}[^sui' ]s\b",
-    ForNow = r"\b(for now|right now|this time|just|today|yet|for the moment|temporar\w+|first|then|quick\w*|again|currently)\b|now($|[^ ]| [^o])",
-    Hedge = r"\b(maybe|might|perhaps|not sure|wonder\w*|could|what if|consider\w*|thinking (about|of)|probably|guess|possibly|either|seems?|i think)\b",
-    Narrative = r"\b(was|were|did|didn'?t|had|used to|you (said|were|just|did|forgot)|i (was|thought|tried|meant))\b",
-    Broken = r"\b(fail\w*|broken|bug|crash\w*|returns?|throws?|shows?|doesn'?t|isn'?t|getting|wrong)\b",
-    Suggestion = r"\b(we|you|it|this|that) (should|need to|have to|has to|needs to)\b",
-    NamesFile = r"\w\.(md|py|rs|[jt]sx?|go|java|json|ya?ml|toml|txt)\b",
+/// The sorts that state something lasting.
+const STATEMENTS: [(Sort, Kind); 6] = [
+    (Sort::Requirement, Kind::Requirement),
+    (Sort::Preference, Kind::Preference),
+    (Sort::Decision, Kind::Decision),
+    (Sort::Factual, Kind::Factual),
+    (Sort::Convention, Kind::Factual),
+    (Sort::Correction, Kind::Correction),
+];
+
+#[derive(Clone, Copy, Debug)]
+pub struct Reading {
+    chances: [f32; Sort::ALL.len()],
+    /// The log odds that it would still guide work on other tasks.
+    pub lasting: f32,
+    /// The log odds that it asks about earlier work.
+    pub looks_back: f32,
 }
 
-/// The number of inputs that [`Cues::features`] gives.
-pub const CUE_FEATURES: usize = PATTERNS.len() + 5;
+impl Reading {
+    /// The probability that it is of one of these sorts.
+    pub fn chance(&self, sorts: &[Sort]) -> f32 {
+        sorts.iter().map(|sort| self.chances[*sort as usize]).sum()
+    }
 
-/// Which cues a sentence holds.
-#[derive(Clone, Copy)]
-pub struct Cues {
-    matched: u32,
-    words: usize,
-    has_particulars: bool,
-    directive: bool,
+    /// The probability that it states a rule, a decision or a fact.
+    pub fn states(&self) -> f32 {
+        self.chance(&STATEMENTS.map(|(sort, _)| sort))
+    }
+
+    /// The probability that it states a rule.
+    pub fn rules(&self) -> f32 {
+        self.chance(&[Sort::Requirement, Sort::Preference])
+    }
+
+    pub fn likeliest(&self) -> Sort {
+        let sorts = Sort::ALL.iter().copied();
+        sorts
+            .max_by(|a, b| self.chance(&[*a]).total_cmp(&self.chance(&[*b])))
+            .unwrap_or(Sort::Passing)
+    }
+
+    /// Its kind, taken as a statement.
+    pub fn kind(&self) -> Kind {
+        let by_chance =
+            |a: &(Sort, _), b: &(Sort, _)| self.chance(&[a.0]).total_cmp(&self.chance(&[b.0]));
+        STATEMENTS.into_iter().max_by(by_chance).map_or(Kind::Factual, |(_, kind)| kind)
+    }
 }
 
-impl Cues {
-    pub fn of(sentence: &str) -> Self {
-        static ALL: LazyLock<RegexSet> = LazyLock::new(|| {
-            RegexSet::new(
-                PATTERNS.iter().map(|one| one.replace(r"\b", r"(?-u:\b)").replace(r"\w", "[a-z]")),
-            )
-            .expect("valid patterns")
-        });
-        let plain = sentence.to_lowercase().replace('’', "'");
-        let plain = FILLER_OPENING.replace(&plain, "");
-        Self {
-            matched: ALL.matches(&plain).iter().fold(0, |bits, cue| bits | 1 << cue),
-            words: sentence.split_whitespace().count(),
-            has_particulars: !particulars(sentence).is_empty(),
-            directive: is_directive(sentence),
-        }
+pub struct Classifier {
+    /// Rows, sorted by their big-endian hash.
+    words: Cow<'static, [u8]>,
+    /// For each output, the weights of the embedding.
+    meaning: Vec<Vec<f32>>,
+}
+
+impl Classifier {
+    pub(crate) fn new(words: Cow<'static, [u8]>, meaning: Vec<Vec<f32>>) -> Result<Self> {
+        let fits = meaning.len() == OUTPUTS && meaning.iter().all(|one| one.len() == DIMENSIONS);
+        ensure!(fits && words.len().is_multiple_of(ROW_BYTES), "the classifier has another shape");
+        Ok(Self { words, meaning })
     }
 
-    pub fn has(self, cue: Cue) -> bool {
-        self.matched & 1 << cue as u32 != 0
-    }
-
-    pub fn has_any_for(self) -> bool {
-        self.matched & ((2 << Cue::Fact as u32) - 1) != 0
-    }
-
-    /// Whether nothing in it points to the moment, or doubts it.
-    fn is_general(self) -> bool {
-        ![Cue::Pointing, Cue::ForNow, Cue::Hedge, Cue::Narrative]
-            .into_iter()
-            .any(|cue| self.has(cue))
-    }
-
-    /// Whether it could say how things are now, as against an order, a guess or a story.
-    pub fn may_tell_of_a_change(self) -> bool {
-        !self.directive
-            && ![Cue::Pointing, Cue::Hedge, Cue::Broken, Cue::Suggestion]
-                .into_iter()
-                .any(|cue| self.has(cue))
-    }
-
-    /// Whether it could hardly be a line of a pasted report.
-    pub fn is_unmistakable(self) -> bool {
-        let is_absolute =
-            self.has(Cue::Absolute) && !self.has(Cue::Obligation) && !self.has(Cue::Narrative);
-        self.has(Cue::Standing) && self.directive
-            || is_absolute
-            || self.has(Cue::Wish) && self.has(Cue::Universal)
-    }
-
-    pub fn kind(self) -> Kind {
-        use Cue::*;
-        match self {
-            _ if self.has(Corrects) || self.has(Contrast) && !self.directive => Kind::Correction,
-            _ if self.has(Preference) => Kind::Preference,
-            _ if self.has(Absolute) || self.has(Obligation) || self.has(Prohibition) => {
-                Kind::Requirement
+    /// `meaning` is the sentence's embedding, if it is English and the weights are for its model.
+    pub fn read(&self, sentence: &str, meaning: Option<&Vector>) -> Reading {
+        let (rows, _) = self.words.as_chunks::<ROW_BYTES>();
+        let first = if meaning.is_some() { 4 + OUTPUTS } else { 4 };
+        let mut odds = [0.0; OUTPUTS];
+        for (feature, value) in features(sentence) {
+            if let Ok(at) = rows.binary_search_by(|row| row[..4].cmp(&feature.to_be_bytes())) {
+                for (sum, weight) in odds.iter_mut().zip(&rows[at][first..]) {
+                    *sum += value * f32::from(weight.cast_signed()) / WEIGHT_SCALE;
+                }
             }
-            _ if self.has(Decided) || self.has(Contrast) => Kind::Decision,
-            _ if self.has(Standing) || self.has(Wish) || self.has(Habit) => Kind::Preference,
-            _ => Kind::Factual,
         }
-    }
-
-    pub fn reason(self) -> &'static str {
-        match self.kind() {
-            Kind::Correction => "the user corrected something",
-            Kind::Preference => "the user stated a preference",
-            Kind::Requirement => "the user stated a rule",
-            Kind::Decision => "the user stated a decision",
-            _ => "the user stated a fact",
+        if let Some(meaning) = meaning {
+            for (sum, weights) in odds.iter_mut().zip(&self.meaning) {
+                *sum += weights.iter().zip(meaning.components()).map(|(w, x)| w * x).sum::<f32>();
+            }
         }
-    }
-
-    /// The model's inputs: the cues, a constant, and then the embedding if there is one.
-    pub fn features(self, meaning: Option<&Vector>) -> Vec<f32> {
-        let cues = (0..PATTERNS.len()).map(|cue| f32::from(self.matched & 1 << cue != 0));
-        let is_firm = self.is_general()
-            && [Cue::Standing, Cue::Absolute, Cue::Preference, Cue::Prohibition]
-                .into_iter()
-                .any(|cue| self.has(cue));
-        let others =
-            [self.has_particulars, self.words < 4, self.is_general(), is_firm, true].map(f32::from);
-        cues.chain(others).chain(meaning.into_iter().flat_map(Vector::components)).collect()
+        let [sorts @ .., lasting, looks_back] = odds;
+        let top = sorts.into_iter().fold(f32::MIN, f32::max);
+        let raised = sorts.map(|one| (one - top).exp());
+        let total: f32 = raised.iter().sum();
+        Reading { chances: raised.map(|one| one / total), lasting, looks_back }
     }
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct Fitted {
-    pub with_model: Vec<f32>,
-    /// For when the vector lane is off.
-    pub cues_only: Vec<f32>,
+/// Whether it says in so many words that it always holds.
+pub fn is_absolute(sentence: &str) -> bool {
+    pattern!(
+        ABSOLUTE = r"(?i)(?:^|[,:;] |\b(?:and|but|please|we|you|should|must) )(?:always|never) [a-z]|\b(?:from now on|going forward)\b"
+    );
+    ABSOLUTE.is_match(sentence)
 }
 
-pub fn is_durable(sentence: &str, cues: Cues, model: Option<&Model>) -> Result<bool> {
-    static FITTED: LazyLock<Fitted> = LazyLock::new(|| {
-        serde_json::from_str(include_str!("../../data/statements.weights.json"))
-            .expect("valid weights")
-    });
-    let meaning = model.map(|model| model.embed(sentence, Urgency::Background)).transpose()?;
-    let weights = if meaning.is_some() { &FITTED.with_model } else { &FITTED.cues_only };
-    let odds: f32 = weights.iter().zip(cues.features(meaning.as_ref())).map(|(w, x)| w * x).sum();
-    Ok(odds >= THRESHOLD)
+/// The classifier's inputs other than the embedding: hashes, with their values.
+pub fn features(sentence: &str) -> Vec<(u32, f32)> {
+    let tokens = tokens(head(sentence.trim(), MAX_BYTES));
+    let words: Vec<&str> = tokens.iter().map(String::as_str).collect();
+    let edged = [&["^"], &words[..], &["$"]].concat();
+    let is_characters = |run: &&[&str]| run.iter().all(|one| one.starts_with(is_unspaced));
+    let runs =
+        words.chunks(1).chain(edged.windows(2)).chain(words.windows(3).filter(is_characters));
+    let mut hashes: Vec<u32> = runs.map(fnv).collect();
+    hashes.sort_unstable();
+    hashes.dedup();
+    // A long sentence is to count for no more than a short one.
+    let value = 2.0 / (hashes.len() as f32 + 3.0).sqrt();
+    let length = words.iter().map(|word| if word.starts_with(is_unspaced) { 0.5 } else { 1.0 });
+    let length: f32 = length.sum();
+    let signs = sentence.chars().filter(char::is_ascii_punctuation).count();
+    let shape = [
+        ("constant", 1.0),
+        ("length", length.ln_1p() / 2.0),
+        ("short", f32::from(length < 3.0)),
+        ("asks", f32::from(sentence.ends_with(['?', '？']))),
+        ("introduces", f32::from(sentence.ends_with([':', '：']))),
+        ("absolute", is_absolute(sentence).into()),
+        ("signs", (3.0 * signs as f32 / (sentence.len() as f32 + 1.0)).min(1.0)),
+    ];
+    let shape = shape.into_iter().map(|(name, value)| (fnv(&["shape", name]), value));
+    // How a sentence opens tells most of what it does, however long it goes on.
+    let openings =
+        (1..=2).filter_map(|count| Some((fnv(&[&["opens"], words.get(..count)?].concat()), 0.8)));
+    hashes.into_iter().map(|hash| (hash, value)).chain(shape).chain(openings).collect()
+}
+
+/// Words in lower case, single characters of unspaced scripts, and a few marks. Numbers, paths
+/// and identifiers become one token each, as which they are does not matter.
+fn tokens(sentence: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    for c in sentence.chars().filter(|c| !"'’".contains(*c)) {
+        match c {
+            _ if is_unspaced(c) || ",?!:;、？：，".contains(c) => spaced.extend([' ', c, ' ']),
+            _ => spaced.push(c),
+        }
+    }
+    let token = |piece: &str| {
+        let word = piece.trim_matches(|c: char| !c.is_alphanumeric());
+        match word {
+            "" => piece.starts_with(|c| ",?!:;、？：，".contains(c)).then(|| piece.to_owned()),
+            _ if word.starts_with(|c: char| c.is_ascii_digit()) => Some("0".to_owned()),
+            _ if word.contains(|c: char| !c.is_alphabetic() && c != '-')
+                || piece.contains(['`', '/']) =>
+            {
+                Some("_".to_owned())
+            }
+            _ => Some(word.to_lowercase()),
+        }
+    };
+    spaced.split_whitespace().filter_map(token).collect()
+}
+
+/// FNV-1a, which unlike the maps' hashers is the same in every build.
+fn fnv(parts: &[&str]) -> u32 {
+    let bytes = parts.iter().flat_map(|part| part.bytes().chain([0]));
+    bytes.fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::fitted::Fitted;
+    use crate::testing::seeded;
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn the_sorts_of_any_text_add_up_to_one(text in "\\PC{0,200}") {
+            let reading = Fitted::built_in().classifier.read(&text, None);
+            prop_assert!((reading.chance(Sort::ALL) - 1.0).abs() < 1e-3);
+            prop_assert!(reading.lasting.is_finite() && reading.looks_back.is_finite());
+        }
+    }
 }

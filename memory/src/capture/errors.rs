@@ -9,8 +9,9 @@ use crate::Engine;
 use crate::recall::Block;
 use crate::record::{Details, Kind, Memory, Relation, Scope, Source, Status};
 use crate::store::Action;
-use crate::text::one_line;
+use crate::text::terms::words;
 use crate::text::topics::automatic_tags;
+use crate::text::{listed, one_line};
 
 const MAX_FIXES_OFFERED: usize = 2;
 
@@ -36,6 +37,30 @@ impl Memory {
             && self.error_details().is_some_and(|error| error.conversations >= 2 && !error.slip)
     }
 
+    /// Whether it is a fix or a lesson of aelf's for an error that only says that something
+    /// failed. Each such failure has a cause of its own, so nothing carries over.
+    pub(crate) fn is_about_any_failure(&self) -> bool {
+        const OF_ANY_FAILURE: &str =
+            "error err fail failure exit code status task script command test";
+        let first_line = self.text.lines().next().filter(|_| self.is_from_failures());
+        let Some((call, error)) = first_line.and_then(|line| line.split_once(" with: ")) else {
+            return false;
+        };
+        let known = words(call);
+        let tells = |word: &String| {
+            !known.contains(word) && !listed(OF_ANY_FAILURE, word) && word.parse::<u8>().is_err()
+        };
+        !words(error).iter().any(tells)
+    }
+
+    /// Whether aelf made it from calls that failed.
+    pub(crate) fn is_from_failures(&self) -> bool {
+        matches!(
+            (self.kind, self.source),
+            (Kind::Fix | Kind::Error, Source::Tool) | (Kind::Learning, Source::Inferred)
+        )
+    }
+
     /// What aelf itself has seen of an error or a fix, to go after its text.
     pub(crate) fn track_record(&self) -> String {
         match &self.details {
@@ -52,7 +77,7 @@ impl Memory {
 }
 
 impl Engine {
-    /// Adds what is known about a failure to `block`: its fixes, or that it keeps happening,
+    /// Adds what is known about a failure to `block`: its fixes, or that a retry tends to help,
     /// and the notes on its tool.
     pub fn answer_failure(
         &self,
@@ -80,16 +105,20 @@ impl Engine {
             fixes.retain(|fix| {
                 let applies = fix.remedy().is_none_or(|remedy| remedy.applies_to(&failure, output));
                 applies
+                    && !fix.is_about_any_failure()
                     && reach.contains(&fix.scope)
                     && fix.is_live(now)
                     && !fix.confidence.is_disputed()
             });
             fixes.sort_by(|a, b| b.standing(now).total_cmp(&a.standing(now)).then(b.at.cmp(&a.at)));
+            let is_flaky =
+                |error: &&Memory| error.error_details().is_some_and(|error| error.flaky > 0);
             let recurring = known
                 .iter()
+                .filter(is_flaky)
                 .find(|error| error.keeps_recurring() && !error.confidence.is_disputed());
             if let Some(error) = recurring.filter(|_| fixes.is_empty()) {
-                block.add(error, &one_line(&error.text), " No fix is known yet.");
+                block.add(error, &one_line(&error.text), "");
             }
             for fix in fixes.iter().take(MAX_FIXES_OFFERED) {
                 block.add(fix, &one_line(&fix.text), "");

@@ -1,4 +1,4 @@
-//! Learns from what happens in a conversation, with rules and a small classifier.
+//! Learns from what happens in a conversation, and keeps the evidence for ranking.
 //!
 //! Activity arrives from hooks and again from transcripts. Each is handled once, in the
 //! same transaction that notes it as handled.
@@ -7,10 +7,13 @@ pub mod classifier;
 mod errors;
 mod failure;
 mod fixes;
+mod hearing;
+pub mod own_words;
 mod reactions;
 mod shell;
 mod snapshot;
 pub mod statements;
+mod turns;
 mod withdrawal;
 
 use std::collections::BTreeMap;
@@ -22,17 +25,24 @@ pub use failure::shows_failure;
 pub use fixes::Remedy;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-pub use snapshot::Snapshot;
+pub use snapshot::{Snapshot, Task};
 
 use crate::Engine;
+use crate::kinds::heard::Way;
+use crate::kinds::turn::{Part, Speaker};
 use crate::record::{Id, Kind, Memory, Scope, Source};
-use crate::remember::{Effect, Occasion};
-use crate::store::Change;
-use crate::text::{file_name, hash};
-use statements::Statement;
+use crate::store::{Change, Reader};
+use crate::text::{Hash, file_name, hash};
+use statements::Judged;
 
 /// The settings folder that holds each conversation's [`Progress`].
 pub(crate) const CONVERSATIONS: &str = "conversation";
+/// The same for its [`Privacy`], which holds no text and so outlasts a purge.
+pub(crate) const PRIVATE_TURNS: &str = "private";
+/// The time of the last activity that a version without exchanges handled.
+const REREAD_UNTIL: &str = "reread-until";
+/// A shorter reply to a statement only acknowledges it.
+const ACKNOWLEDGEMENT_BYTES: usize = 300;
 const MAX_BACKGROUND_CALLS: usize = 20;
 
 #[derive(Clone, Debug)]
@@ -45,10 +55,17 @@ pub struct Activity {
 
 #[derive(Clone, Debug)]
 pub enum What {
-    Prompt {
-        text: String,
-        source: Source,
-    },
+    Message(Message),
+    /// A turn begins that only shows what aelf knows, so nothing of it is kept.
+    OwnCommand,
+    /// The user stopped the agent.
+    Interrupted,
+    /// The agent has set up this prompt to be sent later, when it will look like the user's.
+    Scheduled(String),
+    /// A message of the agent's, a plan or a subagent's report.
+    Said(Speaker, String),
+    /// A subagent that worked in the background has ended, with this report.
+    Reported(String),
     /// These memories reached the model, in answer to `prompt`.
     Injected {
         memories: Vec<Id>,
@@ -61,12 +78,45 @@ pub enum What {
         summary: String,
         outcome: Outcome,
     },
-    /// The agent's list of what is left to do.
+    /// The agent's whole list of what is left to do.
     Planned(Vec<String>),
+    /// One item of that list is new or has changed.
+    Task(Task),
     Stopped {
         reply: String,
         branch: Option<String>,
+        /// Tells the project's work trees apart.
+        checkout: Option<String>,
     },
+}
+
+/// Words that were sent to the agent.
+#[derive(Clone, Debug)]
+pub struct Message {
+    pub text: String,
+    /// The user, an unattended run, or the agent if a program sent them.
+    pub source: Source,
+    pub way: Way,
+    /// The question that it answers, or the call that it refuses.
+    pub context: Option<String>,
+    pub branch: Option<String>,
+    /// The project's subfolder that the conversation is in.
+    pub folder: Option<String>,
+}
+
+impl Message {
+    pub fn prompt(text: String, source: Source) -> Self {
+        Self { text, source, way: Way::Prompt, context: None, branch: None, folder: None }
+    }
+}
+
+/// What the user lets capture keep.
+#[derive(Clone, Copy)]
+pub struct Keeping {
+    /// Earlier turns would be past their retention. `None` keeps no exchanges.
+    pub exchanges_since: Option<Timestamp>,
+    /// Whether a reply's closing `Remember:` line is kept.
+    pub summaries: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -116,8 +166,24 @@ struct Progress {
     failures: Vec<fixes::OpenFailure>,
     background: Vec<(String, Call)>,
     injected: Vec<reactions::Injected>,
-    /// The current prompt had a private part, which the agent's work may repeat.
-    private_turn: bool,
+    turns: turns::Turns,
+    /// The statements and remarks of the current turn.
+    said: Vec<Id>,
+    /// Its statements that are not firm.
+    tentative: Vec<Id>,
+    interrupted: bool,
+    unattended: bool,
+}
+
+/// What `<private>` covers. It follows the conversation into any project.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+struct Privacy {
+    /// The current turn had a private part, which the agent's work may repeat.
+    now: bool,
+    /// That turn has ended, and was not just interrupted or added to.
+    has_ended: bool,
+    /// Some turn had one, so a subagent's late report may be about it.
+    ever: bool,
 }
 
 /// One conversation's activity being handled, in one change.
@@ -126,35 +192,69 @@ struct Capture<'a, 'b> {
     change: &'a mut Change<'b>,
     scope: &'a Scope,
     conversation: &'a str,
+    keeping: Keeping,
     progress: Progress,
+    privacy: Privacy,
     /// Statements stored in this change.
     stated: Vec<Id>,
     /// When the current activity happened.
     at: Timestamp,
+    /// A version without exchanges has handled the current activity, so only its evidence is new.
+    is_reread: bool,
+}
+
+impl Activity {
+    fn mark(&self) -> Option<Hash> {
+        self.id.as_ref().map(|id| hash(&[id]))
+    }
+
+    /// `None` if it has been handled, and else whether it is being read again after an upgrade.
+    fn novelty(&self, store: &Reader, reread_until: Option<i64>) -> Result<Option<bool>> {
+        Ok(match self.mark().map(|mark| store.handled_at(mark)).transpose()?.flatten() {
+            None => Some(false),
+            handled => (handled <= reread_until).then_some(true),
+        })
+    }
+}
+
+fn scheduled_mark(prompt: &str) -> Hash {
+    hash(&["scheduled", prompt.trim()])
 }
 
 impl Engine {
+    /// Whether the agent once set this prompt up to be sent later.
+    pub fn is_scheduled(&self, prompt: &str) -> Result<bool> {
+        self.read(|store| store.was_handled(scheduled_mark(prompt)))
+    }
+
     /// Learns from a conversation's activities, given in order.
     pub fn observe(
         &self,
         scope: &Scope,
         conversation: &str,
         activities: &[Activity],
+        keeping: Keeping,
     ) -> Result<Observed> {
-        let mark = |activity: &Activity| activity.id.as_ref().map(|id| hash(&[id]));
         // Classifying needs the model, so it is done before the writer is taken.
         let mut fresh = Vec::new();
-        self.read(|store| {
+        let reread_until = self.read(|store| {
+            let reread_until = store.setting(REREAD_UNTIL)?;
             for activity in activities {
-                if !mark(activity).map_or(Ok(false), |mark| store.was_handled(mark))? {
-                    fresh.push((activity, Vec::new()));
-                }
+                fresh
+                    .extend(activity.novelty(store, reread_until)?.map(|_| (activity, Vec::new())));
             }
-            Ok(())
+            Ok(reread_until)
         })?;
-        for (activity, found) in &mut fresh {
-            if let What::Prompt { text, .. } = &activity.what {
-                *found = statements::statements_in(text, || self.model(crate::PATIENT))?;
+        for (activity, judged) in &mut fresh {
+            if let What::Message(message) = &activity.what {
+                *judged = match message.way {
+                    _ if message.source == Source::Agent => Vec::new(),
+                    Way::Choice => vec![Judged::choice(&message.text)],
+                    Way::Command => self.judge_message(
+                        message.text.split_once(char::is_whitespace).unwrap_or_default().1,
+                    )?,
+                    _ => self.judge_message(&message.text)?,
+                };
             }
         }
         if fresh.is_empty() {
@@ -162,44 +262,92 @@ impl Engine {
         }
         self.write("", |change| {
             let key = format!("{CONVERSATIONS}/{conversation}/{}", scope.key());
+            let privacy_key = format!("{PRIVATE_TURNS}/{conversation}");
             // An older build's notes on a conversation are not worth failing for.
             let progress = change.setting(&key).ok().flatten().unwrap_or_default();
-            let at = change.now;
-            let mut capture =
-                Capture { engine: self, change, scope, conversation, progress, stated: vec![], at };
+            let privacy = change.setting(&privacy_key)?.unwrap_or_default();
+            let mut capture = Capture {
+                at: change.now,
+                engine: self,
+                change,
+                scope,
+                conversation,
+                keeping,
+                progress,
+                privacy,
+                stated: Vec::new(),
+                is_reread: false,
+            };
             let mut handled = 0;
-            for (activity, statements) in fresh {
-                if mark(activity).map_or(Ok(true), |mark| capture.change.mark_handled(mark))? {
-                    capture.at = activity.at;
-                    capture.handle(activity, statements)?;
-                    handled += usize::from(activity.id.is_some());
+            for (activity, judged) in fresh {
+                if let Some(is_reread) = activity.novelty(capture.change, reread_until)? {
+                    activity.mark().map(|mark| capture.change.mark_handled(mark)).transpose()?;
+                    (capture.at, capture.is_reread) = (activity.at, is_reread);
+                    capture.handle(activity, &judged)?;
+                    handled += usize::from(activity.id.is_some() && !is_reread);
                 }
             }
+            capture.save_turns()?;
             capture.save_snapshot()?;
             capture.change.set(&key, &capture.progress)?;
+            if capture.privacy != privacy {
+                capture.change.set(&privacy_key, &capture.privacy)?;
+            }
             Ok(Observed { handled, changed: capture.change.scopes_written() })
         })
     }
 }
 
 impl Capture<'_, '_> {
-    fn handle(&mut self, activity: &Activity, statements: Vec<Statement>) -> Result<()> {
+    fn handle(&mut self, activity: &Activity, judged: &[Judged]) -> Result<()> {
+        let id = activity.id.as_deref().unwrap_or_default();
+        let is_work = match &activity.what {
+            What::Call(call, _) => !call.is_own(),
+            What::Stopped { reply, .. } => reply.len() > ACKNOWLEDGEMENT_BYTES,
+            what => matches!(what, What::Said(..)),
+        };
+        if is_work {
+            self.demote_tentative()?;
+        }
         match &activity.what {
-            What::Prompt { text, source } => self.on_prompt(text, *source, statements),
-            What::Stopped { reply, branch } => self.on_stop(reply, branch.as_deref()),
-            _ if self.progress.private_turn => Ok(()),
-            What::Injected { memories, prompt } => self.on_injected(memories, prompt),
-            What::Planned(items) => {
-                self.progress.snapshot.plan(items);
-                Ok(())
+            What::Message(message) => self.on_message(id, message, judged)?,
+            What::Scheduled(prompt) => _ = self.change.mark_handled(scheduled_mark(prompt))?,
+            What::OwnCommand => {
+                self.progress.snapshot.ask_nothing();
+                self.open_turn(turns::Opening::default());
             }
+            What::Interrupted => self.progress.interrupted = true,
+            What::Stopped { reply, branch, checkout } => {
+                let (reply, summaries) = hearing::split_summaries(reply);
+                self.privacy.has_ended = self.privacy.now;
+                self.on_stop(reply, branch.as_deref(), checkout.as_deref());
+                if !self.privacy.now {
+                    self.add_to_turn(Speaker::Agent, reply)?;
+                    if self.keeping.summaries && !self.progress.unattended {
+                        summaries.into_iter().try_for_each(|summary| self.on_summary(summary))?;
+                    }
+                }
+            }
+            _ if self.privacy.now => {}
+            What::Said(speaker, text) => self.add_to_turn(*speaker, text)?,
+            What::Reported(report) if !self.privacy.ever => {
+                self.continue_turn(id);
+                self.add_to_turn(Speaker::Subagent, report)?;
+            }
+            What::Call(call, Outcome::Passed(output)) if self.is_reread => {
+                self.on_work(call, output);
+            }
+            What::Reported(_) => {}
+            _ if self.is_reread => {}
+            What::Injected { memories, prompt } => self.on_injected(memories, prompt)?,
+            What::Planned(items) => self.progress.snapshot.plan(items),
+            What::Task(task) => self.progress.snapshot.update_task(task),
             What::Call(call, Outcome::StillRunning) => {
                 let background = &mut self.progress.background;
                 background.extend(activity.id.clone().map(|id| (id, call.clone())));
                 keep_last(background, MAX_BACKGROUND_CALLS);
-                Ok(())
             }
-            What::Call(call, outcome) => self.on_call(call, outcome),
+            What::Call(call, outcome) => self.on_call(call, outcome)?,
             What::BackgroundEnded { call, summary, outcome } => {
                 let known = self.progress.background.extract_if(.., |(id, _)| id == call).last();
                 let unknown = || Call {
@@ -207,47 +355,59 @@ impl Capture<'_, '_> {
                     agent: None,
                     target: Target::Look(summary.clone()),
                 };
-                self.on_call(&known.map_or_else(unknown, |(_, call)| call), outcome)
+                self.on_call(&known.map_or_else(unknown, |(_, call)| call), outcome)?;
             }
         }
+        Ok(())
     }
 
-    fn on_prompt(
-        &mut self,
-        prompt: &str,
-        source: Source,
-        statements: Vec<Statement>,
-    ) -> Result<()> {
-        self.progress.private_turn = statements::has_private_part(prompt);
-        if source == Source::User {
-            self.on_objection(prompt)?;
-            self.on_withdrawals(prompt)?;
+    fn on_message(&mut self, id: &str, message: &Message, judged: &[Judged]) -> Result<()> {
+        let is_scheduled = self.change.was_handled(scheduled_mark(&message.text))?;
+        let source = if is_scheduled { Source::Agent } else { message.source };
+        let judged = if is_scheduled { &[] } else { judged };
+        let opens_turn = message.context.is_none();
+        let goes_on = self.privacy.now && !(opens_turn && self.privacy.has_ended);
+        let is_private = own_words::has_private_part(&message.text) || goes_on;
+        self.privacy =
+            Privacy { now: is_private, has_ended: false, ever: self.privacy.ever || is_private };
+        if opens_turn {
+            self.progress.said.clear();
+            self.progress.tentative.clear();
         }
-        let mut kept = Vec::new();
-        for statement in statements {
-            let is_news = || {
-                let offered = self.new_memory(statement.kind, source, &statement.text);
-                self.engine.corrects_any(self.change, &offered, &self.stated)
+        if source != Source::Agent {
+            self.progress.unattended = source == Source::Unattended;
+        }
+        if source == Source::User && !self.is_reread {
+            self.on_objection(&message.text)?;
+            self.on_withdrawals(judged)?;
+        }
+        let was_interrupted = std::mem::take(&mut self.progress.interrupted);
+        let way = if was_interrupted && message.way == Way::Prompt {
+            Way::Interruption
+        } else {
+            message.way
+        };
+        let is_forgotten =
+            self.hear(message, way, judged)? || self.is_reread && self.is_snapshot_forgotten()?;
+        let speaker = if source == Source::User { Speaker::User } else { Speaker::Prompt };
+        if let Some(context) = &message.context {
+            let told = format!("(to: {context}) {}", message.text);
+            return if is_private || is_forgotten {
+                Ok(())
+            } else {
+                self.add_to_turn(speaker, &told)
             };
-            if !statement.only_as_correction || is_news()? {
-                kept.push(statement);
-            }
         }
-        self.progress.snapshot.ask(prompt, &kept);
-        for Statement { text, kind, everywhere, reason, .. } in kept {
-            let attended = source == Source::User;
-            let scope =
-                if everywhere && attended { self.scope.global() } else { self.scope.clone() };
-            let kind = if attended { kind } else { Kind::Factual };
-            let statement = Memory { scope, ..self.new_memory(kind, source, &text) };
-            self.change.cause =
-                if attended { reason.to_owned() } else { "stated in an unattended run".to_owned() };
-            let stated =
-                self.engine.state(self.change, statement, Occasion::Noticed, &self.stated)?;
-            if stated.effect != Effect::Forgotten {
-                self.stated.push(stated.memory.id);
-            }
-        }
+        let only_states = self.progress.snapshot.ask(judged);
+        let recorded = if self.progress.unattended { Source::Unattended } else { Source::Agent };
+        self.open_turn(turns::Opening {
+            id: id.to_owned(),
+            source: (!is_private && !is_forgotten).then_some(recorded),
+            request: Some(Part::new(speaker, &own_words::without_pastes(&message.text)))
+                .filter(|part| !part.text.is_empty()),
+            only_states,
+            branch: message.branch.clone(),
+        });
         Ok(())
     }
 
@@ -260,11 +420,16 @@ impl Capture<'_, '_> {
             Outcome::Passed(output) => {
                 self.on_acted(call)?;
                 self.on_success(call)?;
-                self.progress.snapshot.work(call, output);
+                self.on_work(call, output);
                 Ok(())
             }
             Outcome::StillRunning => Ok(()),
         }
+    }
+
+    fn on_work(&mut self, call: &Call, output: &str) {
+        self.progress.snapshot.work(call, output);
+        self.progress.turns.work(self.at, call, output);
     }
 
     fn new_memory(&self, kind: Kind, source: Source, text: &str) -> Memory {

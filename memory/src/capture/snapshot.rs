@@ -7,19 +7,20 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::statements::{Statement, own_words};
+use super::own_words::own_words;
+use super::statements::{Judged, Verdict};
 use super::{Call, Capture, Target, keep_last};
 use crate::pattern;
-use crate::recall::strip_blocks;
 use crate::record::{Details, Kind, Memory, Source};
 use crate::redact::redact;
 use crate::store::Action;
 use crate::text::passages::sentences;
 use crate::text::terms::{is_minor, term_set};
-use crate::text::{clip, head, one_line};
+use crate::text::{clip, head, one_line, tail};
 
 const ASKED_BYTES: usize = 240;
 const OUTCOME_BYTES: usize = 500;
+const BRIEF_BYTES: usize = 240;
 const ASIDE_BYTES: usize = 60;
 const MAX_ASKED: usize = 3;
 const MAX_FILES: usize = 40;
@@ -40,6 +41,21 @@ pub struct Snapshot {
     pub commits: Vec<String>,
     pub failing: Vec<String>,
     pub pending: Vec<String>,
+    /// The question with which the agent stopped.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub question: String,
+    /// Tells the project's work trees apart.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checkout: Option<String>,
+}
+
+/// A change to one item of the agent's list.
+#[derive(Clone, Debug)]
+pub struct Task {
+    /// `None` for a new one, which then takes the next number.
+    pub id: Option<String>,
+    pub subject: Option<String>,
+    pub is_open: bool,
 }
 
 impl Snapshot {
@@ -49,23 +65,55 @@ impl Snapshot {
     }
 
     pub fn text(&self) -> String {
-        let listed = |items: &[String], separator| {
-            let more = items.len().saturating_sub(MAX_LISTED);
-            let latest = items[more..].join(separator);
-            if more > 0 { format!("{latest} and {more} more") } else { latest }
-        };
-        let parts = [
-            ("Asked", self.asked.join(" / ")),
-            ("Outcome", self.outcome.clone()),
-            ("Still failing", listed(&self.failing, "; ")),
-            ("Pending", listed(&self.pending, "; ")),
-            ("Files changed", listed(&self.files, ", ")),
+        let changes = [
+            ("Files changed", latest(&self.files, ", ")),
             ("Branch", self.branch.clone().unwrap_or_default()),
-            ("Commits", listed(&self.commits, "; ")),
+            ("Commits", latest(&self.commits, "; ")),
         ];
-        let filled = parts.iter().filter(|(_, content)| !content.is_empty());
-        filled.map(|(label, content)| format!("{label}: {content}")).collect::<Vec<_>>().join("\n")
+        let told = [("Asked", self.asked.join(" / ")), ("Outcome", self.outcome.clone())];
+        labelled(told.into_iter().chain(self.open()).chain(changes))
     }
+
+    /// The outcome and what is open, for a briefing. Git knows the rest.
+    pub fn brief(&self) -> String {
+        if self.outcome.is_empty() {
+            return self.text();
+        }
+        let whole = sentences(&self.outcome).into_iter().map(|range| range.end);
+        let end =
+            whole.take_while(|&end| end <= BRIEF_BYTES).last().filter(|&end| end >= ASIDE_BYTES);
+        let outcome = end
+            .map_or_else(|| clip(&self.outcome, BRIEF_BYTES), |end| self.outcome[..end].to_owned());
+        let asked = self.asked.last().map(|asked| clip(asked, BRIEF_BYTES / 2)).unwrap_or_default();
+        labelled([("Asked", asked), ("Outcome", outcome)].into_iter().chain(self.open()))
+    }
+
+    fn open(&self) -> [(&'static str, String); 3] {
+        [
+            ("Still failing", latest(&self.failing, "; ")),
+            ("Pending", latest(&self.pending, "; ")),
+            ("Open question", self.question.clone()),
+        ]
+    }
+}
+
+fn latest(items: &[String], separator: &str) -> String {
+    let more = items.len().saturating_sub(MAX_LISTED);
+    let latest = items[more..].join(separator);
+    if more > 0 { format!("{latest} and {more} more") } else { latest }
+}
+
+fn labelled(parts: impl Iterator<Item = (&'static str, String)>) -> String {
+    let filled = parts.filter(|(_, content)| !content.is_empty());
+    filled.map(|(label, content)| format!("{label}: {content}")).collect::<Vec<_>>().join("\n")
+}
+
+/// The commits that git's output reports: each one's branch, and its hash with its subject.
+pub(super) fn commits_in(output: &str) -> impl Iterator<Item = (String, String)> {
+    COMMIT.captures_iter(output).map(|found| {
+        let subject = clip(&redact(&found["subject"]), 80);
+        (found["branch"].to_owned(), format!("{} {subject}", &found["commit"]))
+    })
 }
 
 /// A snapshot between two stops.
@@ -78,6 +126,12 @@ pub struct Draft {
     nothing_asked: bool,
     /// A call has succeeded since the last prompt.
     worked: bool,
+    /// The open items of the agent's list, by id, and how many it has had.
+    tasks: Vec<(String, String)>,
+    tasks_made: u32,
+    /// The reply that the outcome is to come from.
+    #[serde(skip)]
+    reply: Option<String>,
     #[serde(skip)]
     due: bool,
 }
@@ -87,15 +141,19 @@ impl Draft {
         &self.snapshot.files
     }
 
-    pub fn ask(&mut self, prompt: &str, statements: &[Statement]) {
-        let words = own_words(head(prompt, 4000));
-        let all = sentences(&words).into_iter().map(|range| &words[range]);
-        let requests = all.filter(|sentence| {
-            let is_stated = statements.iter().any(|statement| statement.sentence == *sentence);
-            !is_stated && term_set(sentence).iter().any(|&term| !is_minor(term))
+    /// Tells whether the prompt only stated things.
+    pub fn ask(&mut self, judged: &[Judged]) -> bool {
+        let states =
+            |one: &Judged| one.stated_kind().is_some() || one.verdict == Verdict::Withdrawal;
+        let requests = judged.iter().filter(|one| {
+            let is_request =
+                !states(one) && !matches!(one.verdict, Verdict::NotOwn | Verdict::Temporary);
+            is_request && term_set(&one.text).iter().any(|&term| !is_minor(term))
         });
-        let request = clip(&one_line(&requests.take(4).collect::<Vec<_>>().join(" ")), ASKED_BYTES);
-        self.nothing_asked = request.is_empty() && !statements.is_empty();
+        let request: Vec<&str> = requests.take(4).map(|one| one.text.as_str()).collect();
+        let request = clip(&request.join(" "), ASKED_BYTES);
+        self.nothing_asked = request.is_empty() && judged.iter().any(states);
+        self.snapshot.question.clear();
         self.worked = false;
         let asked = &mut self.snapshot.asked;
         if !request.is_empty() && !asked.contains(&request) {
@@ -104,11 +162,32 @@ impl Draft {
         if asked.len() > MAX_ASKED {
             asked.remove(1);
         }
+        self.nothing_asked
+    }
+
+    pub fn ask_nothing(&mut self) {
+        self.nothing_asked = true;
     }
 
     pub fn plan(&mut self, items: &[String]) {
         let item = |item: &String| clip(&one_line(&redact(item)), 120);
         self.snapshot.pending = items.iter().take(MAX_LISTED).map(item).collect();
+    }
+
+    pub fn update_task(&mut self, Task { id, subject, is_open }: &Task) {
+        let known = self.tasks.iter().position(|(known, _)| Some(known) == id.as_ref());
+        match (known, subject) {
+            (Some(at), _) if !is_open => drop(self.tasks.remove(at)),
+            (Some(at), Some(subject)) => self.tasks[at].1 = subject.clone(),
+            (None, Some(subject)) if *is_open => {
+                self.tasks_made += 1;
+                self.tasks
+                    .push((id.clone().unwrap_or(self.tasks_made.to_string()), subject.clone()));
+                keep_last(&mut self.tasks, MAX_FILES);
+            }
+            _ => return,
+        }
+        self.plan(&self.tasks.iter().map(|(_, subject)| subject.clone()).collect::<Vec<_>>());
     }
 
     pub fn work(&mut self, call: &Call, output: &str) {
@@ -121,13 +200,9 @@ impl Draft {
                 keep_last(files, MAX_FILES);
             }
             Target::Command(command) if command.contains("commit") => {
-                for found in COMMIT.captures_iter(output) {
-                    commits.push(format!(
-                        "{} {}",
-                        &found["commit"],
-                        clip(&redact(&found["subject"]), 80)
-                    ));
-                    *branch = Some(found["branch"].to_owned());
+                for (on, commit) in commits_in(output) {
+                    commits.push(commit);
+                    *branch = Some(on);
                 }
                 keep_last(commits, MAX_FILES);
             }
@@ -137,33 +212,42 @@ impl Draft {
 }
 
 impl Capture<'_, '_> {
-    pub(super) fn on_stop(&mut self, reply: &str, branch: Option<&str>) -> Result<()> {
-        let draft = &self.progress.snapshot;
+    pub(super) fn on_stop(&mut self, reply: &str, branch: Option<&str>, checkout: Option<&str>) {
+        let draft = &mut self.progress.snapshot;
         // A transcript repeats stops that a hook already delivered.
         if draft.stopped_at.is_none_or(|last| last <= self.at) {
-            let is_told = !draft.nothing_asked && !self.progress.private_turn;
-            let outcome = if is_told { self.news_in(reply)? } else { String::new() };
-            let draft = &mut self.progress.snapshot;
+            let known = draft.reply.as_ref().unwrap_or(&draft.snapshot.outcome);
             // A closing word does not take the place of what came of the work.
-            let is_aside =
-                !draft.worked && outcome.len() < draft.snapshot.outcome.len().min(ASIDE_BYTES);
-            if !outcome.is_empty() && !is_aside {
-                draft.snapshot.outcome = outcome;
+            let is_aside = !draft.worked && reply.len() < known.len().min(ASIDE_BYTES);
+            if !draft.nothing_asked && !self.privacy.now && !is_aside && !reply.is_empty() {
+                draft.reply = Some(reply.to_owned());
             }
-            draft.snapshot.branch = branch.map(String::from).or(draft.snapshot.branch.take());
+            let Snapshot { branch: known_branch, checkout: known_checkout, .. } =
+                &mut draft.snapshot;
+            *known_branch = branch.map(String::from).or(known_branch.take());
+            *known_checkout = checkout.map(String::from).or(known_checkout.take());
             draft.stopped_at = Some(self.at);
         }
-        self.progress.snapshot.due = true;
-        Ok(())
+        draft.due = true;
+    }
+
+    fn snapshot_key(&self) -> String {
+        format!("snapshot:{}", self.conversation)
+    }
+
+    /// Whether the user has had this conversation's snapshot forgotten, or something in it purged.
+    pub(super) fn is_snapshot_forgotten(&self) -> Result<bool> {
+        let snapshot = self.new_memory(Kind::Snapshot, Source::Agent, "");
+        self.change.was_forgotten(&Memory { key: Some(self.snapshot_key()), ..snapshot })
     }
 
     /// The start of a reply, without the sentences that echo a memory.
     fn news_in(&self, reply: &str) -> Result<String> {
-        let reply = own_words(&strip_blocks(head(reply, 8 * OUTCOME_BYTES)));
+        let reply = own_words(head(reply, 8 * OUTCOME_BYTES));
         let mut news = String::new();
         for sentence in sentences(&reply).into_iter().take(10).map(|range| &reply[range]) {
             if news.len() < OUTCOME_BYTES && !self.is_echo(sentence)? {
-                news = format!("{news} {}", sentence.replace("**", ""));
+                news = format!("{news} {}", sentence.trim_start_matches('#').replace("**", ""));
             }
         }
         let has_subject = term_set(&news).iter().any(|&term| !is_minor(term));
@@ -190,6 +274,17 @@ impl Capture<'_, '_> {
     }
 
     pub(super) fn save_snapshot(&mut self) -> Result<()> {
+        if let Some(reply) = self.progress.snapshot.reply.take() {
+            let (news, end) = (self.news_in(&reply)?, own_words(tail(&reply, OUTCOME_BYTES)));
+            let last = sentences(&end).pop().map_or("", |range| &end[range]);
+            let snapshot = &mut self.progress.snapshot.snapshot;
+            if last.ends_with(['?', '？']) && last.len() <= ASKED_BYTES && !news.contains(last) {
+                snapshot.question = one_line(last).replace("**", "");
+            }
+            if !news.is_empty() {
+                snapshot.outcome = news;
+            }
+        }
         let Draft { snapshot, stopped_at: Some(at), due: true, .. } = &self.progress.snapshot
         else {
             return Ok(());
@@ -199,7 +294,8 @@ impl Capture<'_, '_> {
             failing.map(|open| clip(&format!("`{}`: {}", open.since.failed, open.headline), 160));
         let mut snapshot = Snapshot { failing: failing.collect(), ..snapshot.clone() };
         keep_last(&mut snapshot.failing, 2);
-        let key = format!("snapshot:{}", self.conversation);
+        let key = self.snapshot_key();
+        let source = if self.progress.unattended { Source::Unattended } else { Source::Agent };
         let known = self.change.by_key(self.scope, &key)?;
         if snapshot.is_empty() && known.is_none() || snapshot.text().is_empty() {
             return Ok(());
@@ -207,10 +303,10 @@ impl Capture<'_, '_> {
         let fresh = Memory {
             key: Some(key),
             at: *at,
-            ..self.new_memory(Kind::Snapshot, Source::Agent, &snapshot.text())
+            ..self.new_memory(Kind::Snapshot, source, &snapshot.text())
         };
         if self.change.was_forgotten(&fresh)?
-            || known.as_ref().is_some_and(|known| known.text == fresh.text)
+            || known.as_ref().is_some_and(|known| known.text == fresh.text || known.at > fresh.at)
         {
             return Ok(());
         }
@@ -221,6 +317,7 @@ impl Capture<'_, '_> {
         let memory = match known {
             Some(known) => Memory {
                 text: fresh.text,
+                source,
                 at: fresh.at,
                 confirmed_at: fresh.confirmed_at,
                 details,

@@ -1,257 +1,365 @@
-//! Finds the sentences of a prompt that will still matter next week.
-
-use std::sync::Arc;
+//! Sorts the sentences of a message into statements, which are taken at their word, and
+//! remarks, which only ranking can show to last.
 
 use anyhow::Result;
 
-use super::classifier::{Cue, Cues, is_durable};
-use crate::embed::Model;
-use crate::pattern;
-use crate::recall::strip_blocks;
+use super::classifier::{Reading, Sort, is_absolute};
+use super::own_words::{GAP, Sentence, own_words, sentences_of};
+use crate::embed::Urgency;
+use crate::fitted::Fitted;
 use crate::record::Kind;
-use crate::redact::{PRIVATE, REDACTED, redact};
+use crate::redact::REDACTED;
 use crate::text::claim::may_correct;
-use crate::text::passages::sentences;
-use crate::text::terms::{is_minor, is_stop_word, term_of, words};
-use crate::text::{head, one_line, tail};
+use crate::text::one_line;
+use crate::text::terms::{
+    is_foreign, is_minor, is_stop_word, is_unspaced, stem, term_of, term_set,
+};
+use crate::{Engine, pattern};
 
-/// Of a huge prompt, only the ends can be the user's own words.
-const END_BYTES: usize = 8000;
-/// Beyond this, most of a prompt is pasted, and only unmistakable statements count.
+/// Beyond this, most of a message is pasted, and only unmistakable statements count.
 const TYPED_BYTES: usize = 700;
-const MAX_STATEMENTS: usize = 12;
-const MAX_CLASSIFIED: usize = 24;
-const CHANGED: &str = "the user said that something has changed";
+const MAX_SENTENCES: usize = 40;
+/// With more sentences than this, a message is a document, in which few are remarks.
+const TYPED_SENTENCES: usize = 10;
+const REMARK_BYTES: usize = 300;
 
-pattern!(PRIVATE_PART = PRIVATE);
+/// The probability from which a sentence is a statement,
+const STATED: f32 = 0.45;
+/// and the same where there is cause for doubt.
+const UNMISTAKABLE: f32 = 0.85;
+/// The log odds from which a short sentence, said alone, is a statement whatever follows it.
+const FIRM_ODDS: f32 = 2.5;
+/// The same if it says "always", "never" or "from now on".
+const ABSOLUTE_FIRM_ODDS: f32 = -1.0;
+/// Below this by its words alone, a sentence is not worth embedding.
+const WORTH_EMBEDDING: f32 = 0.2;
+/// A sentence this likely to be for now, or supposed, retires nothing.
+const DOUBTED: f32 = 0.3;
+/// The log odds of lasting, below which no repetition would make a remark count.
+const HOPELESS: f32 = -4.5;
+/// The same in a document.
+const HOPELESS_IN_A_DOCUMENT: f32 = -2.5;
+
 pattern!(
-    NOT_OWN = r"(?s)```.*?(?:```|$)|~~~.*?(?:~~~|$)|<!--.*?-->|<[a-z]+[_-][a-z_-]+(?: [^>]*)?>.*?</[a-z]+[_-][a-z_-]+>",
-    r#"|"""(?:.*?)"""|"(?:[^" ]+ ){5,}[^"]+"|“(?:[^” ]+ ){5,}[^”]+”"#,
+    REMEMBER = r"(?i)(?:^(?:(?:and|also|but|so|just|please|pls|can you|could you|i want you to) )*|(?P<late>[,;]| and| but| also) (?:please )?)",
+    r"(?:(?:remember|memori[sz]e)(?: this| for (?:later|next time|the future))?(?: that\b|[:,]| (?P<bare>to|we|i|our|my|the|you|always|never)\b)",
+    r"|(?:keep in mind|make a note|don['’]?t forget|do not forget)(?: that\b|:)|(?:note )?for (?:future reference|the record|the future|next time)[:,]|note to self[:,]) *"
 );
 pattern!(
-    PASTED_LINE = r"(?i)^(?:\s*(?:>|\$ |//|/\*|\* @|#+[^ #]|@@|diff |\+\+\+|at [a-z0-9_.$<>]+ ?\(|file .*, line|\[?[0-9]{2,4}[-:/][0-9]{2}|\[?(?:info|warn(?:ing)?|error|debug|fatal|hint|help)\b[\]:\[]",
-    r"|npm (?:warn|err)|traceback|[a-z.]*(?:error|exception|warning):|[^ ]+:[0-9]+:|[⏺⎿│])|(?: {4}|\t)\s*[^\s*-])|[;{}]$",
-);
-pattern!(
-    INTRODUCES_QUOTE = r"(?i)\b(?:says?|said|wrote|writes|reads|states|output|logs?|message|e-?mail|comment|ticket|issue|text|following|translate|summari[sz]e|rewrite|proofread|got|this)\b[^:]{0,30}:(?:\s|$)"
-);
-pattern!(BULLET = r#"^(?:[-*•#]+ |[0-9]{1,2}[.)] |["“])"#);
-pattern!(
-    REMEMBER = r"(?i)^(?:(?:and|also|oh|ok|okay|btw|but|so|just|please|pls|can you|could you|i want you to),? )*(?:(?:remember|memori[sz]e)(?: this| for (?:later|next time|the future))?(?: that\b|[:,]| (?P<bare>to|we|i|our|my|the|you|always|never)\b)|(?:keep in mind|make a note|don['’]?t forget|do not forget)(?: that\b|:)|(?:note )?for (?:future reference|the record|the future|next time)[:,]|note to self[:,]) *"
-);
-pattern!(REMEMBER_LATE = r"(?i)(?:[,;]| and| but| also) (?:please )?remember(?: that\b|:)");
-pattern!(
-    REMEMBER_BACK = r"(?i)^(?:(?:please|and|so),? )*remember (?:that|this|it)(?: please| for (?:later|next time|the future))?[.!]*$"
+    REMEMBER_BACK = r"(?i)^(?:(?:please|and|so) )*remember (?:that|this|it)(?: please| for (?:later|next time|the future))?[.!]*$"
 );
 pattern!(
     REMIND = r"(?i)^(?:please )?(?:remind me (?:later |tomorrow |next time )?to|todo for later:) "
 );
-pattern!(
-    LEAD_IN = r"(?i)^(?:(?:ok(?:ay)?|alright|right|yes|yeah|good|great|thanks|oh|ah|hmm|well|so|and|but|also|btw|by the way|fyi|now|no|nope|actually|again|first(?:ly)?|second(?:ly)?|third(?:ly)?|next|finally|lastly|additionally|similarly|remember|please|one more thing|another thing|correction)\b[,:!]",
-    r"|(?:and|but|also|so|oh|ok|please|btw|actually) ) *",
-);
-pattern!(
-    NEXT_RULE = r"(?i)(?:,? (?:and|but|so)|;) (?P<rule>(?:always|from now on|going forward|in (?:the )?future|i (?:want|need|['’]d like) you to always|(?:start|end|begin|prefix|suffix)(?:ing)? (?:all|your|every|[a-z]+ names|[a-z]+ [a-z]+ names))\b)"
-);
-pattern!(
-    TWO_FACTS = r"(?i)^(?P<first>(?:the|our|my) (?:[^ ,]+ ){1,5}(?:is|are|lives|runs|listens) [^,]+?),? and ",
-    r"(?P<second>(?:the|our|my) (?:[^ ,]+ ){1,5}(?:is|are|lives|runs|listens) [^,]+)$",
-);
-pattern!(
-    DEPENDENT = r"(?i)\b(?:if|when|whenever|unless|until|because|that|where|between|its?|they)\b"
-);
-pattern!(
-    QUESTION = r"(?i)\?[\s!?)]*$|？|^(?:why|what|how|where|who|which|is|are|does|did|can|could|would|should|shall|will|have you|do (?:you|we|i))\b"
-);
-pattern!(
-    LEANS_ON_CONTEXT = r"(?i)^(?:it|this|that|these|those|they)(?:['’][a-z]+| (?:is|are|was|will|would|should|can|helps?|makes?|means?|ensures?))\b"
-);
-pattern!(
-    POLITE_RULE = r"(?i)^(?:can|could|would|will) you (?:please )?(?P<rule>(?:always|never|stop|from now on)\b.*?)\?*$"
-);
+pattern!(CONJUNCTION = r"(?:,? (?:and|but)|;) ");
 pattern!(
     EVERYWHERE = r"(?i)\b(?:(?:all|any|every)(?: of)? (?:my |our |the )?(?:projects?|repos?|repositor(?:y|ies))|across (?:projects|repos)|(?:no matter|whatever|regardless of) (?:the|which) (?:project|repo))\b"
 );
+pattern!(THIS_BRANCH = r"(?i)\b(?:this|the current) (?:[a-z]+ )?(?:branch|worktree)\b");
 
-pub struct Statement {
+/// What becomes of a sentence.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verdict {
+    /// The user asked to have it remembered.
+    Asked(Kind),
+    Statement {
+        kind: Kind,
+        may_retire: bool,
+        /// If not, and the agent goes to work on its message, it was only a remark on that work.
+        is_firm: bool,
+    },
+    /// A statement if aelf holds what it corrects, and else a remark.
+    PossibleCorrection,
+    Remark,
+    /// A remark that needs what it answered.
+    Leaning,
+    /// It takes a statement back.
+    Withdrawal,
+    NotOwn,
+    Temporary,
+    Supposition,
+    Passing,
+}
+
+pub struct Judged {
     pub text: String,
-    /// The sentence that it was taken from.
-    pub sentence: String,
-    pub kind: Kind,
-    /// The user said that it holds in every project.
-    pub everywhere: bool,
-    pub reason: &'static str,
-    /// It tells of a change, and is worth keeping only if aelf holds what has changed.
-    pub only_as_correction: bool,
+    pub verdict: Verdict,
+}
+
+impl Judged {
+    /// Its kind, if it is kept as a statement whatever else is stored.
+    pub fn stated_kind(&self) -> Option<Kind> {
+        match self.verdict {
+            Verdict::Asked(kind) | Verdict::Statement { kind, .. } => Some(kind),
+            _ => None,
+        }
+    }
+
+    /// An answer that the user picked and did not type.
+    pub(super) fn choice(text: &str) -> Self {
+        Self { text: one_line(text), verdict: Verdict::Passing }
+    }
+
+    pub(super) fn holds_everywhere(&self) -> bool {
+        EVERYWHERE.is_match(&self.text)
+    }
+
+    pub(super) fn holds_on_this_branch(&self) -> bool {
+        THIS_BRANCH.is_match(&self.text)
+    }
 }
 
 /// The kind of something that the user has asked to have remembered.
 pub fn kind_of(text: &str) -> Kind {
-    Cues::of(text).kind()
+    Fitted::built_in().classifier.read(text, None).kind()
 }
 
-pub fn has_private_part(prompt: &str) -> bool {
-    PRIVATE_PART.is_match(prompt)
-}
-
-/// A text without what was pasted, quoted, injected, private or secret.
-pub fn own_words(text: &str) -> String {
-    let public = PRIVATE_PART.replace_all(text, "");
-    let unquoted = NOT_OWN.replace_all(&redact(&strip_blocks(&public)), " … ").into_owned();
-    let start = head(&unquoted, END_BYTES);
-    let end = tail(&unquoted[start.len()..], END_BYTES);
-    let lines = start.lines().chain(end.lines().skip(1)).map(str::trim_end);
-    lines.filter(|line| !PASTED_LINE.is_match(line)).collect::<Vec<_>>().join("\n")
-}
-
-/// `model` is only asked for once a sentence needs it.
-pub fn statements_in(
-    prompt: &str,
-    model: impl Fn() -> Option<Arc<Model>>,
-) -> Result<Vec<Statement>> {
-    let mut found = Vec::new();
-    if is_slash_command(prompt) {
-        return Ok(found);
+impl Engine {
+    /// What becomes of each sentence that the user typed in `message`.
+    pub fn judge_message(&self, message: &str) -> Result<Vec<Judged>> {
+        judge(message, |sentence| {
+            let by_words = self.fitted().classifier.read(sentence, None);
+            if by_words.states() < WORTH_EMBEDDING || is_foreign(sentence) {
+                return Ok(by_words);
+            }
+            let Some(model) = self.model(crate::PATIENT) else { return Ok(by_words) };
+            let known = self.read(|store| store.first_vector_of(sentence))?;
+            let meaning = known.map_or_else(|| model.embed(sentence, Urgency::Background), Ok)?;
+            Ok(self.read_sentence(sentence, Some(&meaning)))
+        })
     }
-    let own = own_words(prompt);
-    let is_mostly_pasted =
-        own.len() > TYPED_BYTES || prompt.len() > own.len() + TYPED_BYTES || has_title(prompt);
-    let (mut previous, mut classified) = ("", 0);
-    let (mut quoting, mut listing) = (false, false);
-    for sentence in sentences(&own).into_iter().map(|range| &own[range]) {
-        let bare = BULLET.find(sentence).map_or(sentence, |bullet| &sentence[bullet.end()..]);
-        let mut keep = |text: &str, source: &str, kind, reason| {
-            let facts = facts_in(without_lead_in(text.trim_start())).into_iter();
-            found.extend(facts.filter_map(|fact| Statement::new(fact, source, kind, reason)));
-        };
-        listing &= bare.len() < sentence.len() || previous.ends_with(':');
-        if let Some(asked) = asked_to_remember(bare).filter(|_| !quoting || !is_mostly_pasted) {
-            listing = asked.is_empty();
-            keep(asked, sentence, Cues::of(asked).kind(), "the user asked to remember it");
-        } else if listing {
-            keep(bare, sentence, Cues::of(bare).kind(), "the user asked to remember it");
-        } else if REMEMBER_BACK.is_match(bare) {
-            keep(previous, previous, Cues::of(previous).kind(), "the user asked to remember it");
-        } else if super::withdrawal::is_one(bare) {
-            // It takes a statement back, and is none itself.
-        } else if let Some(opening) = REMIND.find(bare) {
-            keep(&bare[opening.end()..], sentence, Kind::Pending, "the user asked for a reminder");
-        } else if INTRODUCES_QUOTE.is_match(bare) && !Cues::of(bare).has(Cue::Standing) {
-            quoting = true;
-        } else if classified < MAX_CLASSIFIED {
-            for clause in clauses(bare) {
-                let cues = Cues::of(clause);
-                let may_count = if quoting {
-                    cues.has(Cue::Standing)
-                } else {
-                    !is_mostly_pasted || cues.is_unmistakable()
-                };
-                if !may_count || clause.contains('…') {
-                    continue;
+}
+
+/// Whose words the sentences after an introduction are.
+#[derive(Clone, Copy, PartialEq)]
+enum Under {
+    Nothing,
+    Remember,
+    OwnRules,
+    OthersWords,
+}
+
+fn judge(message: &str, read: impl Fn(&str) -> Result<Reading>) -> Result<Vec<Judged>> {
+    let own = own_words(message);
+    let mut sentences = sentences_of(&own);
+    let count = sentences.len();
+    sentences.truncate(MAX_SENTENCES);
+    let mut bar = if own.len() > TYPED_BYTES || has_title(&own) { UNMISTAKABLE } else { STATED };
+    let (mut judged, mut under) = (Vec::<Judged>::new(), Under::Nothing);
+    let (mut follows_introduction, mut may_retire) = (false, true);
+    for Sentence { text: whole, is_item } in sentences {
+        let text = without_lead_in(whole);
+        let is_first_under = std::mem::replace(&mut follows_introduction, is_introduction(text));
+        // A list ends with its items. Others' words have no end that can be told, unless they
+        // were marked off, and so taken out.
+        let is_marked_off = is_first_under && text.contains(GAP.trim());
+        if is_marked_off || under != Under::OthersWords && !is_item && !is_first_under {
+            under = Under::Nothing;
+        }
+        let mut push = |text: &str, verdict| judged.push(Judged::new(text, verdict));
+        if under == Under::OthersWords || text.contains(GAP.trim()) {
+            push(text, Verdict::NotOwn);
+        } else if REMEMBER_BACK.is_match(text) {
+            if let Some(last) = judged.last_mut().filter(|last| last.verdict != Verdict::NotOwn) {
+                last.verdict = Verdict::Asked(read(&last.text)?.kind());
+            }
+        } else if own.len() <= TYPED_BYTES && super::withdrawal::is_one(text) {
+            push(text, Verdict::Withdrawal);
+        } else if let Some(opening) = REMIND.find(text) {
+            push(&text[opening.end()..], Verdict::Asked(Kind::Pending));
+        } else if let Some(asked) =
+            asked_to_remember(text).or((under == Under::Remember).then_some(text))
+        {
+            if asked.is_empty() {
+                under = Under::Remember;
+            }
+            for fact in facts_in(asked, &read)? {
+                push(fact, Verdict::Asked(read(fact)?.kind()));
+            }
+        } else if follows_introduction {
+            let reading = read(text)?;
+            if reading.chance(&[Sort::Opening]) > 0.6 {
+                under = Under::OwnRules;
+            } else if reading.chance(&[Sort::Opening, Sort::Steps]) < 0.5 {
+                under = Under::OthersWords;
+            }
+            if read(text.trim_end_matches([':', '：']))?
+                .chance(&[Sort::Temporary, Sort::Supposition])
+                > 0.5
+            {
+                (bar, may_retire) = (1.0, false);
+            }
+            push(text, Verdict::Passing);
+        } else {
+            // Its branch is recorded, and does not make it an order for now.
+            let reading = read_with_preamble(&THIS_BRANCH.replace(whole, "the repo"), &read)?;
+            let verdict = match under {
+                Under::OwnRules => verdict_on(text, &reading, 1, DOUBTED, may_retire),
+                _ => verdict_on(text, &reading, count, bar, may_retire),
+            };
+            match verdict {
+                Verdict::NotOwn => under = Under::OthersWords,
+                // What follows may go on supposing, or be for now too.
+                Verdict::Temporary | Verdict::Supposition => {
+                    (bar, may_retire) = (UNMISTAKABLE, false)
                 }
-                classified += usize::from(cues.has_any_for());
-                if cues.has_any_for() && is_durable(clause, cues, model().as_deref())? {
-                    keep(clause, sentence, cues.kind(), cues.reason());
-                } else if cues.may_tell_of_a_change() && may_correct(clause) {
-                    keep(clause, sentence, Kind::Correction, CHANGED);
+                _ => {}
+            }
+            match (verdict, rule_after_a_task(text, &read)?) {
+                (Verdict::NotOwn | Verdict::Temporary | Verdict::Supposition, _) => {
+                    push(text, verdict)
                 }
+                (_, Some((rule, reading))) => {
+                    push(rule, verdict_on(rule, &reading, count, bar, may_retire))
+                }
+                (Verdict::Statement { .. }, _) => {
+                    facts_in(text, &read)?.into_iter().for_each(|fact| push(fact, verdict))
+                }
+                _ => push(text, verdict),
             }
         }
-        previous = sentence;
     }
-    found.dedup_by(|a, b| a.text == b.text);
-    found.truncate(MAX_STATEMENTS);
-    Ok(found)
+    judged.retain(|one| one.text.contains(char::is_alphanumeric));
+    judged.dedup_by(|a, b| a.text == b.text);
+    Ok(judged)
+}
+
+/// `count` is how many sentences its message has.
+fn verdict_on(text: &str, reading: &Reading, count: usize, bar: f32, may_retire: bool) -> Verdict {
+    let doubt = reading.chance(&[Sort::Temporary, Sort::Supposition, Sort::Reported]);
+    let may_retire = may_retire && doubt < DOUBTED.max(reading.states() / 1.5);
+    // Real rules are short and come in short messages; pasted reviews only sound like them.
+    let wordiness =
+        (count as f32 / 2.0).ln().max(0.0) * 2.0 + (text.len() as f32 / 80.0).ln().max(0.0) * 3.0;
+    let firm = if is_absolute(text) { ABSOLUTE_FIRM_ODDS } else { FIRM_ODDS };
+    let is_firm = reading.states() >= 1.0 / (1.0 + (-firm - wordiness).exp());
+    let hopeless = if count > TYPED_SENTENCES { HOPELESS_IN_A_DOCUMENT } else { HOPELESS };
+    match reading.likeliest() {
+        _ if reading.states() >= bar
+            || bar <= STATED
+                && is_absolute(text)
+                && reading.rules() > doubt.max(WORTH_EMBEDDING) =>
+        {
+            Verdict::Statement { kind: reading.kind(), may_retire, is_firm }
+        }
+        Sort::Reported => Verdict::NotOwn,
+        Sort::Temporary => Verdict::Temporary,
+        Sort::Supposition => Verdict::Supposition,
+        _ if may_retire && reading.states() >= DOUBTED && may_correct(text) => {
+            Verdict::PossibleCorrection
+        }
+        _ if reading.lasting < hopeless => Verdict::Passing,
+        Sort::Leaning => Verdict::Leaning,
+        _ => Verdict::Remark,
+    }
+}
+
+impl Judged {
+    fn new(text: &str, verdict: Verdict) -> Self {
+        let text = one_line(text);
+        let terms = term_set(&text.replace(REDACTED, ""));
+        let has_subject = terms.iter().any(|&term| !is_minor(term));
+        // So few characters of Chinese or Japanese are a word or two.
+        let is_a_word =
+            text.contains(is_unspaced) && text.chars().filter(|c| c.is_alphanumeric()).count() < 7;
+        let verdict = match verdict {
+            Verdict::Remark | Verdict::Leaning if is_a_word => Verdict::Passing,
+            Verdict::Remark | Verdict::Leaning if !has_subject && terms.len() < 2 => {
+                Verdict::Passing
+            }
+            Verdict::Remark | Verdict::Leaning if text.len() > REMARK_BYTES => Verdict::Passing,
+            Verdict::Asked(_) | Verdict::Statement { .. } if terms.is_empty() => Verdict::Passing,
+            _ => verdict,
+        };
+        Self { text, verdict }
+    }
 }
 
 /// Whether it is laid out like a ticket: a heading, and then prose.
-fn has_title(prompt: &str) -> bool {
-    prompt.trim().split_once('\n').is_some_and(|(first, rest)| {
-        let is_heading = first.starts_with(|c: char| !c.is_lowercase())
-            && !first.trim_end().ends_with(['.', '!', '?', ':']);
-        is_heading && !BULLET.is_match(first) && !BULLET.is_match(rest.trim_start())
+fn has_title(message: &str) -> bool {
+    message.trim().split_once('\n').is_some_and(|(first, rest)| {
+        let is_heading =
+            first.starts_with(char::is_uppercase) && first.ends_with(char::is_alphanumeric);
+        is_heading && rest.trim_start().starts_with(char::is_uppercase) && rest.contains(". ")
     })
 }
 
-/// `/review`, but not `/etc/hosts is managed by Puppet`.
-fn is_slash_command(prompt: &str) -> bool {
-    let first = prompt.split_whitespace().next().unwrap_or_default();
-    first.strip_prefix('/').is_some_and(|name| !name.contains('/'))
+fn is_introduction(sentence: &str) -> bool {
+    sentence.ends_with([':', '：'])
 }
 
 fn asked_to_remember(sentence: &str) -> Option<&str> {
-    if let Some(found) = REMEMBER.captures(sentence) {
-        let bare = found.name("bare");
-        // "Remember the bug from yesterday?" asks; "can you remember that…?" tells.
-        let asks = sentence.ends_with('?')
-            && (bare.is_some() || sentence.to_lowercase().starts_with("remember"));
-        let start = bare
-            .filter(|word| word.as_str() != "to")
-            .map_or(found.get_match().end(), |word| word.start());
-        let asked = sentence[start..].trim_end_matches('?');
-        return (!asks && !REMEMBER_BACK.is_match(sentence)).then_some(asked);
+    let found = REMEMBER.captures(sentence)?;
+    let bare = found.name("bare");
+    // "Remember the bug from yesterday?" asks; "can you remember that…?" tells.
+    let is_polite = found[0].to_lowercase().contains(" you ") && bare.is_none();
+    if sentence.ends_with('?') && !is_polite || found.name("late").and(bare).is_some() {
+        return None;
     }
-    let late = REMEMBER_LATE.find(sentence).filter(|_| !sentence.ends_with('?'))?;
-    Some(sentence[late.end()..].trim())
+    let start = bare
+        .filter(|word| word.as_str() != "to")
+        .map_or(found.get_match().end(), |word| word.start());
+    Some(sentence[start..].trim_start_matches([':', ' ']).trim_end_matches('?'))
 }
 
-/// The parts of a sentence that can each be a rule. A question has none, and neither has a
-/// remark on something said before.
-fn clauses(sentence: &str) -> Vec<&str> {
-    let plain = without_lead_in(sentence);
-    if let Some(rule) = POLITE_RULE.captures(plain).and_then(|found| found.name("rule")) {
-        return vec![rule.as_str()];
+/// In "listen carefully: never do X" the words before the colon only ask for attention, unless
+/// they limit what follows or bring it in from elsewhere.
+fn read_with_preamble(sentence: &str, read: &impl Fn(&str) -> Result<Reading>) -> Result<Reading> {
+    const LIMITS: [Sort; 3] = [Sort::Temporary, Sort::Supposition, Sort::Reported];
+    let whole = read(sentence)?;
+    let Some((preamble, rest)) = sentence.split_once(": ") else { return Ok(whole) };
+    let preamble = read(&format!("{preamble}:"))?;
+    if preamble.chance(&[Sort::Reported]) >= UNMISTAKABLE {
+        return Ok(preamble);
     }
-    if QUESTION.is_match(plain) || LEANS_ON_CONTEXT.is_match(plain) {
-        return Vec::new();
-    }
-    let (mut clauses, mut start) = (Vec::new(), 0);
-    let lead_in = sentence.len() - plain.len();
-    for found in
-        NEXT_RULE.captures_iter(sentence).filter(|found| found.get_match().start() > lead_in)
-    {
-        clauses.push(&sentence[start..found.get_match().start()]);
-        start = found.name("rule").map_or(start, |rule| rule.start());
-    }
-    clauses.push(&sentence[start..]);
-    clauses
+    let rest = read(rest)?;
+    let is_rule = whole.chance(&LIMITS) < 0.5 && rest.rules() > whole.states().max(STATED);
+    Ok(if is_rule { rest } else { whole })
+}
+
+/// The two sides of a sentence's first conjunction, if each has a few words.
+fn halves(sentence: &str) -> Option<(&str, &str)> {
+    let at = CONJUNCTION.find(sentence)?;
+    let halves = (&sentence[..at.start()], &sentence[at.end()..]);
+    [halves.0, halves.1].iter().all(|half| half.split(' ').count() >= 3).then_some(halves)
+}
+
+/// "Fix the header, and always use tabs" is a task and a rule.
+fn rule_after_a_task<'a>(
+    sentence: &'a str,
+    read: &impl Fn(&str) -> Result<Reading>,
+) -> Result<Option<(&'a str, Reading)>> {
+    let Some((task, rule)) = halves(sentence) else { return Ok(None) };
+    let reading = read(rule)?;
+    let is_one = reading.rules() >= UNMISTAKABLE && read(task)?.chance(&[Sort::Passing]) >= STATED;
+    Ok(is_one.then_some((rule, reading)))
 }
 
 /// Two facts in one sentence are kept apart, so that correcting one leaves the other.
-fn facts_in(text: &str) -> Vec<&str> {
-    match TWO_FACTS.captures(text).filter(|_| !DEPENDENT.is_match(text)) {
-        Some(found) => found.extract::<2>().1.to_vec(),
-        None => vec![text],
-    }
+fn facts_in<'a>(text: &'a str, read: &impl Fn(&str) -> Result<Reading>) -> Result<Vec<&'a str>> {
+    let has_own_subject =
+        |half: &str| ["the ", "our ", "my "].iter().any(|word| half.starts_with(word));
+    let is_fact = |half| {
+        read(half).map(|reading| reading.chance(&[Sort::Factual, Sort::Convention]) >= STATED)
+    };
+    Ok(match halves(text) {
+        Some((first, second)) if has_own_subject(second) && is_fact(first)? && is_fact(second)? => {
+            vec![first, second]
+        }
+        _ => vec![text],
+    })
 }
 
+/// Without an opening "no," or "ok,", which is an answer to the moment.
 fn without_lead_in(mut sentence: &str) -> &str {
-    while let Some(lead_in) = LEAD_IN.find(sentence) {
-        sentence = &sentence[lead_in.end()..];
+    while let Some((word, rest)) = sentence.split_once(", ") {
+        let word = word.to_lowercase();
+        if !is_stop_word(&word) && !is_minor(term_of(&stem(&word))) {
+            break;
+        }
+        sentence = rest.trim_start();
     }
     sentence
-}
-
-impl Statement {
-    /// `None` if it says nothing without its context, as "never do that again".
-    fn new(clause: &str, sentence: &str, kind: Kind, reason: &'static str) -> Option<Self> {
-        let text = one_line(without_lead_in(clause.trim_start()));
-        let is_frame =
-            |word: &str| crate::text::listed("alway never ever time futur forward rememb", word);
-        let subject = words(&text.replace(REDACTED, ""))
-            .into_iter()
-            .filter(|word| !is_frame(word) && !is_stop_word(word));
-        let subject: Vec<String> = subject.collect();
-        let has_subject = subject.len() > 1 || subject.iter().any(|word| !is_minor(term_of(word)));
-        has_subject.then(|| Self {
-            everywhere: EVERYWHERE.is_match(sentence),
-            text,
-            sentence: sentence.to_owned(),
-            kind,
-            reason,
-            only_as_correction: reason == CHANGED,
-        })
-    }
 }
 
 #[cfg(test)]
@@ -259,11 +367,9 @@ mod tests {
     use super::*;
 
     fn kept(prompt: &str) -> Vec<String> {
-        statements_in(prompt, || None)
-            .unwrap()
-            .into_iter()
-            .map(|statement| statement.text)
-            .collect()
+        let judged = judge(prompt, |text| Ok(Fitted::built_in().classifier.read(text, None)));
+        let stated = judged.unwrap().into_iter().filter(|one| one.stated_kind().is_some());
+        stated.map(|statement| statement.text).collect()
     }
 
     #[test]
@@ -293,7 +399,6 @@ mod tests {
         for prompt in [
             "Should we always use pnpm?",
             "Do you remember that bug in the cart?",
-            "/review always use pnpm",
             "never do that again",
             "Why this?\n```\nAlways use pnpm.\n```",
             "> Always use pnpm.\nwho wrote that",

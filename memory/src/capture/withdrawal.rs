@@ -3,16 +3,13 @@
 use anyhow::Result;
 
 use super::Capture;
-use super::statements::own_words;
+use super::statements::{Judged, Verdict};
 use crate::pattern;
 use crate::record::{Kind, Memory, Source, Status, short_id};
 use crate::store::{Action, Filter};
 use crate::text::head;
-use crate::text::passages::sentences;
 use crate::text::terms::{is_minor, term_set};
 
-/// A longer prompt is mostly pasted.
-const TYPED_BYTES: usize = 700;
 const CONSIDERED: usize = 500;
 
 pattern!(
@@ -31,13 +28,9 @@ pub(super) fn is_one(sentence: &str) -> bool {
 
 impl Capture<'_, '_> {
     /// Retires a statement only if no other could be meant.
-    pub(super) fn on_withdrawals(&mut self, prompt: &str) -> Result<()> {
-        if prompt.len() > TYPED_BYTES {
-            return Ok(());
-        }
-        let own = own_words(prompt);
-        for sentence in
-            sentences(&own).into_iter().map(|range| &own[range]).filter(|one| is_one(one))
+    pub(super) fn on_withdrawals(&mut self, judged: &[Judged]) -> Result<()> {
+        for Judged { text: sentence, .. } in
+            judged.iter().filter(|one| one.verdict == Verdict::Withdrawal)
         {
             if let Ok([meant]) = <[Memory; 1]>::try_from(self.meant_by(sentence)?) {
                 self.change.cause = "the user took it back".to_owned();

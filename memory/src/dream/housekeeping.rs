@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::Engine;
-use crate::capture::CONVERSATIONS;
+use crate::capture::{CONVERSATIONS, PRIVATE_TURNS};
 use crate::record::Kind;
 use crate::time::days_before;
 
@@ -38,11 +38,23 @@ impl Engine {
                 }
             }
             tidied.events_compacted = change.compact(before(UNDO_HORIZON_DAYS))?;
-            for folder in folders.iter().chain([&CONVERSATIONS]) {
+            for folder in folders.iter().chain([&CONVERSATIONS, &PRIVATE_TURNS]) {
                 change.unset_older(folder, before(CONVERSATION_DAYS))?;
             }
             change.shrink()?;
             Ok(tidied)
+        })
+    }
+
+    /// Erases the exchanges that are older than `days`, and the oldest ones beyond `max_bytes`.
+    /// Tells how many went.
+    pub fn expire_exchanges(&self, days: u32, max_bytes: u64) -> Result<usize> {
+        self.write("past its retention", |change| {
+            let expired = change.turns_beyond(days_before(change.now, days), max_bytes)?;
+            for id in &expired {
+                change.get(*id)?.map(|turn| change.erase(&turn)).transpose()?;
+            }
+            Ok(expired.len())
         })
     }
 

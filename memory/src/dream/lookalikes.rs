@@ -93,7 +93,13 @@ fn retire_one(night: &mut Night, [later, earlier]: &[Memory; 2], verdict: Verdic
         later.kind == Kind::Correction
             || later.source == Source::User && later.claim().is_some_and(|claim| claim.corrects)
     };
-    if verdict == Verdict::Replaces && is_correction() && later.may_supersede(earlier) {
+    // Capture has weighed where and how it was said, which the words alone do not tell.
+    let is_settled = later.heard.is_some();
+    if verdict == Verdict::Replaces
+        && is_correction()
+        && !is_settled
+        && later.may_supersede(earlier)
+    {
         let supersede = |change: &mut Change, mut pair: Vec<Memory>| {
             change.supersede(pair.remove(1), pair[0].id).map(drop)
         };
@@ -118,6 +124,7 @@ fn are_duplicates(a: &Memory, b: &Memory) -> bool {
     let is_to_do = |memory: &Memory| memory.kind == Kind::Pending;
     a.expires_at == b.expires_at
         && a.details == b.details
+        && !a.is_placed_apart(b, false)
         && a.authors.is_empty() == b.authors.is_empty()
         && a.teammate_lock().or(b.teammate_lock()).is_none()
         && is_to_do(a) == is_to_do(b)

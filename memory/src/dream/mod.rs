@@ -186,7 +186,7 @@ impl Engine {
                 let fresh: Vec<Memory> = rows
                     .into_iter()
                     .map(|row| row.memory)
-                    .filter(|memory| memory.is_live(self.now()))
+                    .filter(|memory| memory.is_live(self.now()) && !memory.is_evidence())
                     .collect();
                 self.dream_chunk(
                     scope,

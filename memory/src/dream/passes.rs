@@ -258,6 +258,7 @@ pub fn everywhere(night: &mut Night) -> Result<()> {
         memory.is_rule()
             && !memory.locked
             && memory.key.is_none()
+            && memory.place().is_empty()
             && !memory.confidence.is_disputed()
     };
     let rules: Vec<&Memory> = night

@@ -12,13 +12,14 @@ use parking_lot::{Condvar, Mutex};
 pub use vector::{DIMENSIONS, Signs, Vector};
 
 use crate::Engine;
+use crate::fitted::Fitted;
 use crate::record::Memory;
-use crate::text::passages::passages;
 use crate::text::repeat_hash;
 
 pub(crate) const MODEL_SETTING: &str = "model";
 /// Few enough that what the user just said never waits long behind an import.
 const BATCH: u32 = 32;
+const BATCH_BYTES: usize = 16_000;
 
 #[derive(Clone)]
 pub enum ModelState {
@@ -44,6 +45,9 @@ impl Engine {
     /// and made again from the backlog.
     pub fn load_model(&self, files: &ModelFiles) {
         let loaded = Model::load(files).and_then(|model| {
+            if let Some(fitted) = Fitted::beside(&files.model)? {
+                self.use_fitted(fitted)?;
+            }
             let stored: Option<String> = self.read(|store| store.setting(MODEL_SETTING))?;
             if stored.as_ref() != Some(&model.fingerprint) {
                 self.write("new model", |change| {
@@ -82,9 +86,14 @@ impl Engine {
         }
     }
 
+    /// Whether the fitted weights were made for the model that is loaded.
+    pub fn is_calibrated(&self) -> bool {
+        self.model(Duration::ZERO).is_some_and(|model| model.fingerprint == self.fitted().model)
+    }
+
     /// Embeds the most urgent part of the backlog, and tells whether there was any.
     pub fn embed_backlog(&self) -> Result<bool> {
-        let batch = self.read(|store| store.most_urgent_backlog(BATCH))?;
+        let batch = self.read(|store| store.most_urgent_backlog(BATCH, BATCH_BYTES))?;
         self.embed(&batch, Urgency::Background)
     }
 
@@ -92,10 +101,12 @@ impl Engine {
     pub fn embed(&self, memories: &[Memory], urgency: Urgency) -> Result<bool> {
         let Some(model) = self.model(crate::PATIENT) else { return Ok(false) };
         let mut embedded = Vec::new();
-        for Memory { text, .. } in memories.iter().filter(|memory| !memory.kind.is_bookkeeping()) {
+        for memory @ Memory { text, .. } in
+            memories.iter().filter(|memory| !memory.kind.is_bookkeeping())
+        {
             if !self.read(|store| store.has_vectors(repeat_hash(text)))? {
                 let each =
-                    passages(text).into_iter().map(|range| model.embed(&text[range], urgency));
+                    memory.passages().into_iter().map(|range| model.embed(&text[range], urgency));
                 embedded.push((text, Vector::encode(&each.collect::<Result<Vec<_>>>()?)));
             }
         }

@@ -62,6 +62,12 @@ impl Signs {
         near.map(|(position, _)| position).collect()
     }
 
+    /// Whether their vectors' cosine may be 0.4 or more.
+    pub fn is_near(&self, other: &Self) -> bool {
+        const NEAR_BITS: u32 = 155;
+        self.0.iter().zip(&other.0).map(|(a, b)| (a ^ b).count_ones()).sum::<u32>() <= NEAR_BITS
+    }
+
     fn distances(&self, all: &[Self]) -> Vec<u16> {
         // The default x86-64 target may not assume the instruction that counts bits.
         #[cfg(target_arch = "x86_64")]

@@ -4,7 +4,7 @@
 use anyhow::Result;
 
 use super::{Kind, key_of};
-use crate::capture::statements::{has_private_part, own_words, statements_in};
+use crate::capture::own_words::{has_private_part, own_words};
 use crate::recall::{Block, Prompt, RecallLog, Seen, strip_blocks, tokens_in};
 use crate::record::{Memory, Scope, Source};
 use crate::redact::redact;
@@ -86,8 +86,9 @@ impl Engine {
         }
         let new =
             |kind, text: &str| Memory::new(scope.clone(), kind, Source::Chat, text, self.now());
-        let mut stated = statements_in(&said, || self.model(crate::PATIENT))?;
-        stated.retain(|one| !one.only_as_correction);
+        let judged = self.judge_message(&said)?;
+        let stated: Vec<_> =
+            judged.iter().filter_map(|one| Some((one.stated_kind()?, &one.text))).collect();
         let own = own_words(&said);
         let of_themselves =
             sentences(&own).into_iter().map(|range| own[range].trim()).filter(|sentence| {
@@ -96,9 +97,10 @@ impl Engine {
                     && !sentence.contains('?')
                     && sentence.len() <= STATEMENT_BYTES
                     && !term_set(sentence).into_iter().all(is_minor)
-                    && stated.iter().all(|one| !one.sentence.contains(sentence))
+                    && stated.iter().all(|(_, text)| !sentence.contains(*text))
             });
-        let mut memories: Vec<Memory> = stated.iter().map(|one| new(one.kind, &one.text)).collect();
+        let mut memories: Vec<Memory> =
+            stated.iter().map(|(kind, text)| new(*kind, text)).collect();
         memories.extend(of_themselves.map(|sentence| new(Kind::Factual, sentence)));
         memories.truncate(MAX_PER_MESSAGE);
         if !answered.is_empty() {

@@ -3,6 +3,7 @@
 pub mod belief;
 pub mod entity;
 pub mod exchange;
+pub mod heard;
 pub mod interaction;
 pub mod lesson;
 pub mod persona;
@@ -10,6 +11,7 @@ pub mod profile;
 pub mod run;
 pub mod skill;
 pub mod tool;
+pub mod turn;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -52,8 +54,10 @@ named_enum! {
         Recipe = "recipe",
         /// A tool that is missing.
         Gap = "gap",
-        /// A question and its answer, from the proxy.
+        /// One turn of a conversation, or a question and its answer from the proxy.
         Exchange = "exchange",
+        /// Something that the user said, which may or may not last.
+        Remark = "remark",
         Persona = "persona",
         /// One use of a skill.
         Usage = "usage",
@@ -112,6 +116,7 @@ macro_rules! details {
 
 details! {
     Error(ErrorDetails) as error_details,
+    Turn(turn::Turn) as turn,
     Lesson(lesson::Lesson) as lesson,
     Belief(belief::Belief) as belief,
     Prediction(belief::Prediction) as prediction,
@@ -173,6 +178,20 @@ impl Memory {
             Details::Analysis(_) => "profile analyse",
             _ => return None,
         })
+    }
+
+    /// Whether it is raw material from a conversation. That stays on this machine, has no
+    /// history, and is left alone by the dream.
+    pub fn is_evidence(&self) -> bool {
+        self.kind == Kind::Remark || self.turn().is_some()
+    }
+
+    /// The pieces of its text that get a vector each.
+    pub(crate) fn passages(&self) -> Vec<std::ops::Range<usize>> {
+        match self.turn() {
+            Some(_) => turn::passages(&self.text).into_iter().map(|one| one.range).collect(),
+            None => crate::text::passages::passages(&self.text),
+        }
     }
 
     /// How it has fared, to go after its text.

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::query::Query;
 use super::rank::Hit;
 use super::signals::Signals;
+use crate::fitted::{Linear, signals};
 use crate::record::{Kind, Memory, Source};
 use crate::text::head;
 use crate::text::names::Names;
@@ -23,8 +24,10 @@ const FOLLOWER_ODDS: f32 = -1.0;
 const FOLLOWER_GAP: f32 = 4.0;
 /// From here on a long memory is quoted at length, and not just pointed to.
 const SURE_ODDS: f32 = 4.5;
-/// How much more than a memory a skill has to match before aelf points to it.
-const SKILL_ODDS: f32 = 2.0;
+/// A skill has to match as well as one memory of some 350 does.
+const SKILL_CROWD: f32 = 2.1;
+/// A fix comes with its failure. A prompt gets it by sharing this much wording.
+const SAME_ERROR: f32 = 0.5;
 /// A standing rule on the prompt's topic needs only this much likeness in meaning.
 const RULE_COSINE: f32 = 0.1;
 
@@ -48,6 +51,7 @@ pub enum Fate {
 }
 
 pub struct Judgement {
+    pub signals: GateSignals,
     pub odds: f32,
     pub fate: Fate,
 }
@@ -58,20 +62,53 @@ impl Judgement {
     }
 }
 
-/// `lead` is how far its similarity stands above the runners-up's.
-fn odds(signals: &Signals, lead: f32) -> f32 {
-    let likeness = 5.1 * signals.keyword + 0.7 * signals.coverage + 14.0 * signals.semantic;
-    let chance = 0.95 * signals.crowd + 2.7 * signals.substance;
-    // These were not fitted. A link counts as the similarity that it stands in for.
-    let record = signals.standing.min(0.5) + 0.5 * signals.files + 0.5 * signals.priority;
-    likeness + 7.4 * lead - chance + 19.0 * signals.links + record - 4.2
+signals! {
+    /// What the gate knows about a memory. Those that are not explained are as in [`Signals`].
+    GateSignals {
+        keyword,
+        coverage,
+        semantic,
+        substance,
+        crowd,
+        /// How far its similarity stands above the runners-up's.
+        lead,
+        /// The prompt is a question that stands by itself.
+        question,
+        /// `semantic` and `crowd`, if it is.
+        question_semantic,
+        question_crowd,
+        /// It is the scanner's. The agent can read the repository itself.
+        finding,
+        /// `finding`, if the prompt is a question, which the repository is likely to answer.
+        question_finding,
+    }
 }
 
-/// The agent can read the repository itself, so a finding needs more than a memory does. To a
-/// question, which the repository is likely to answer somewhere, its size counts for less.
-fn allowance(signals: &Signals, query: &Query) -> f32 {
-    let forgiven = if query.inquires { (0.95 * signals.crowd).min(2.6) } else { 0.0 };
-    forgiven - 0.6
+impl GateSignals {
+    fn of(hit: &Hit, query: &Query, background: f32) -> Self {
+        let Signals { keyword, coverage, semantic, substance, crowd, .. } = hit.signals;
+        let (question, finding) =
+            (f32::from(query.inquires), f32::from(hit.memory.kind == Kind::Finding));
+        Self {
+            keyword,
+            coverage,
+            semantic,
+            substance,
+            // Skills are few, and should not get in for that alone.
+            crowd: if hit.memory.kind == Kind::Skill { SKILL_CROWD } else { crowd },
+            lead: (hit.signals.similarity() - background).max(0.0),
+            question,
+            question_semantic: question * semantic,
+            question_crowd: question * crowd,
+            finding,
+            question_finding: question * finding,
+        }
+    }
+}
+
+/// What no data is at hand to fit. A link counts as the similarity that it stands in for.
+fn record_odds(signals: &Signals) -> f32 {
+    19.0 * signals.links + signals.standing.min(0.5) + 0.5 * signals.files + 0.5 * signals.priority
 }
 
 /// Why a memory is never injected, however well it matches.
@@ -79,7 +116,7 @@ pub fn objection(memory: &Memory) -> Option<Fate> {
     if memory.confidence.is_disputed() && !memory.locked {
         return Some(Fate::Disputed);
     }
-    if memory.gap().is_some_and(|gap| gap.resolved) {
+    if memory.gap().is_some_and(|gap| gap.resolved) || memory.is_about_any_failure() {
         return Some(Fate::NothingToTell);
     }
     let is_noise = memory.kind == Kind::Error
@@ -93,34 +130,35 @@ pub fn objection(memory: &Memory) -> Option<Fate> {
 pub fn judge(
     hits: &[Hit],
     query: &Query,
+    weights: &Linear,
     object: impl Fn(&Memory) -> Option<Fate>,
 ) -> Vec<Judgement> {
     // A match that stands clear of the rest is likelier to be meant than one of a cluster.
     let runners_up = (1..4).map(|at| hits.get(at).map_or(0.08, |hit| hit.signals.similarity()));
     let background = runners_up.sum::<f32>() / 3.0;
     let mut admitted: Vec<&Hit> = Vec::new();
-    let mut rules = 0;
+    let (mut rules, fitted_odds) = (0, weights.over(GateSignals::NAMES));
     let mut judged = Vec::new();
     for hit in hits {
-        let lead = (hit.signals.similarity() - background).max(0.0);
-        let is_finding = hit.memory.kind == Kind::Finding;
-        let odds = odds(&hit.signals, lead)
-            + match hit.memory.kind {
-                Kind::Finding => allowance(&hit.signals, query),
-                // Skills are few, and should not get in for that alone.
-                Kind::Skill => 0.95 * hit.signals.crowd - SKILL_ODDS,
-                _ => 0.0,
-            };
+        let (signals, is_finding) =
+            (GateSignals::of(hit, query, background), hit.memory.kind == Kind::Finding);
+        let odds = fitted_odds(signals.values()) + record_odds(&hit.signals);
         let room = if is_finding { MAX_FINDINGS } else { MAX_MATCHES };
         let is_near_best =
             admitted.first().is_none_or(|best| best.score - hit.score <= FOLLOWER_GAP);
-        let passes = odds >= if admitted.is_empty() { 0.0 } else { FOLLOWER_ODDS };
+        // A question has its gate wide already, for what answers it in other words.
+        let is_follower = !admitted.is_empty() && (is_finding || !query.inquires);
+        let passes = odds >= if is_follower { FOLLOWER_ODDS } else { admitted.len().min(1) as f32 };
         let governs =
             hit.signals.rule > 0.0 && hit.signals.semantic >= RULE_COSINE && rules < MAX_RULES;
         let fate = if let Some(objection) = objection(&hit.memory).or_else(|| object(&hit.memory)) {
             objection
         } else if hit.trail.is_none() && is_bare_name(&hit.memory, query) {
             Fate::NothingToTell
+        } else if hit.memory.is_from_failures()
+            && hit.signals.keyword.max(hit.signals.coverage) < SAME_ERROR
+        {
+            Fate::BelowGate
         } else if hit.trail.is_some() && odds >= 0.0 {
             // These are few, and take no room from what matches.
             Fate::Injected
@@ -137,7 +175,7 @@ pub fn judge(
         } else {
             Fate::BehindBetter
         };
-        judged.push(Judgement { odds, fate });
+        judged.push(Judgement { signals, odds, fate });
     }
     judged
 }

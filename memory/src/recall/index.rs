@@ -29,6 +29,8 @@ pub struct Entry {
     /// What a standing rule is about; empty for other memories.
     pub governs: Topics,
     pub asks: bool,
+    /// It is a conversation's own snapshot, which its exchanges tell better.
+    pub is_retelling: bool,
     /// Its conversation, and its place there.
     turn: Option<(Term, i64)>,
     /// The turns next to it, so that ranking need not look them up.
@@ -47,7 +49,10 @@ pub struct Prepared {
 
 impl From<Shelved> for Prepared {
     fn from(Shelved { seq, memory, vectors, .. }: Shelved) -> Self {
-        let live = (memory.status == Status::Live && !memory.kind.is_bookkeeping()).then(|| {
+        let live = (memory.status == Status::Live
+            && !memory.kind.is_bookkeeping()
+            && !memory.is_evidence())
+        .then(|| {
             let bag = Bag::of(&memory.searchable());
             let entry = Entry {
                 id: memory.id,
@@ -57,8 +62,16 @@ impl From<Shelved> for Prepared {
                 names: memory.names().into(),
                 source: memory.source,
                 at: memory.at,
+                is_retelling: memory.kind == Kind::Snapshot
+                    && memory.key.is_some()
+                    && memory.conversation.is_some(),
                 asks: memory.text.contains(['?', '？']),
-                turn: memory.conversation.as_deref().map(|name| (term_of(name), seq)),
+                // What was picked up here and there in a conversation is no dialogue.
+                turn: memory
+                    .conversation
+                    .as_deref()
+                    .filter(|_| memory.heard.is_none())
+                    .map(|name| (term_of(name), seq)),
                 previous: None,
                 next: None,
                 passages: 0..0,
@@ -315,7 +328,7 @@ impl Index {
 }
 
 /// The `count` slots with the highest scores above zero, best first; of equals, the newest.
-fn best(scores: impl Iterator<Item = (Slot, f32)>, count: usize) -> Vec<Slot> {
+pub(super) fn best(scores: impl Iterator<Item = (Slot, f32)>, count: usize) -> Vec<Slot> {
     let keep_best = |kept: &mut Vec<(Slot, f32)>| {
         kept.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(b.0.cmp(&a.0)));
         kept.truncate(count);

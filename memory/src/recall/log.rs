@@ -7,9 +7,11 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::gate::Fate;
+use super::earlier_work::EarlierWork;
+use super::gate::{Fate, GateSignals};
 use super::rank::Hit;
-use super::signals::{Signals, rounded};
+use super::signals::Signals;
+use crate::fitted::rounded;
 use crate::record::{Id, Scope, new_id, short_id};
 use crate::redact::redact;
 use crate::store::{Change, Reader};
@@ -17,7 +19,7 @@ use crate::text::{clip, head, one_line};
 
 pub(crate) const FOLDER: &str = "recall";
 const QUERY_BYTES: usize = 200;
-const MAX_RESULTS: usize = 10;
+const MAX_RESULTS: usize = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -35,6 +37,9 @@ pub struct Logged {
     pub odds: Option<f32>,
     pub fate: Fate,
     pub signals: Signals,
+    /// What the gate saw, if that was asked for.
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    pub gate: Option<GateSignals>,
     /// What feedback said of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub used: Option<bool>,
@@ -52,6 +57,9 @@ pub struct RecallLog {
     pub semantic: bool,
     /// Best first.
     pub results: Vec<Logged>,
+    /// How exchanges were judged, if that was asked for.
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    pub earlier_work: Option<EarlierWork>,
     pub tokens: usize,
     #[serde(serialize_with = "rounded")]
     pub milliseconds: f32,
@@ -68,6 +76,7 @@ impl RecallLog {
             query: head(query, 10 * QUERY_BYTES).to_owned(),
             semantic: false,
             results: Vec::new(),
+            earlier_work: None,
             tokens: 0,
             milliseconds: 0.0,
         }
@@ -76,7 +85,7 @@ impl RecallLog {
     pub fn push(&mut self, hit: &Hit, odds: Option<f32>, fate: Fate) {
         if self.results.len() < MAX_RESULTS {
             let (id, score, signals) = (hit.memory.id, hit.score, hit.signals);
-            self.results.push(Logged { id, score, odds, fate, signals, used: None });
+            self.results.push(Logged { id, score, odds, fate, signals, gate: None, used: None });
         }
     }
 

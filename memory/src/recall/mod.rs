@@ -2,11 +2,14 @@
 //! fitted to a budget ([`block`]). A search is the same ranking without the gate.
 
 mod block;
+mod earlier_work;
 mod excerpt;
 mod gate;
 mod graph;
 mod index;
 mod log;
+mod outdated;
+mod passage_rank;
 mod prompt;
 mod query;
 mod rank;
@@ -15,14 +18,16 @@ mod shelves;
 mod signals;
 mod trends;
 mod tuning;
+mod turn_index;
 
 pub(crate) use block::quoted;
 pub use block::{Block, Seen, strip_blocks, tokens_in};
+pub use earlier_work::EarlierWork;
 pub use gate::Fate;
 pub use log::{Logged, Quality, RecallLog, Via};
 pub use prompt::Prompt;
 pub use rank::{Hit, Lanes, Ranking, Search};
-pub(crate) use shelves::Shelves;
+pub(crate) use shelves::{Shelf, Shelves};
 pub use signals::{Signals, Weights};
 pub use trends::Day;
 pub use tuning::Tuning;

@@ -37,6 +37,10 @@ pub struct Prompt<'a> {
     pub previous: Option<&'a str>,
     pub files: &'a [String],
     pub patience: Duration,
+    /// Whether a person wrote it, who may be asking about earlier work.
+    pub is_typed: bool,
+    /// Whether the log is to hold all that the gates saw.
+    pub explains: bool,
 }
 
 impl<'a> Prompt<'a> {
@@ -49,6 +53,8 @@ impl<'a> Prompt<'a> {
             previous: None,
             files: &[],
             patience: crate::PATIENT,
+            is_typed: true,
+            explains: false,
         }
     }
 
@@ -56,6 +62,7 @@ impl<'a> Prompt<'a> {
         Search {
             files: self.files,
             patience: self.patience,
+            with_conversations: false,
             ..Search::new(self.text, self.reach, CONSIDERED)
         }
     }
@@ -79,7 +86,8 @@ impl Engine {
             query
         };
         let mut log = RecallLog::new(Via::Prompt, &query.text, prompt.reach, block.now);
-        if query.subject().next().is_some() {
+        block.withdraw(|id| self.shelves.is_disputed(prompt.reach, id));
+        if query.is_about_something() {
             let (ranking, judged) = self.judge_prompt(prompt, &query)?;
             log.semantic = ranking.semantic;
             let mut is_first = true;
@@ -101,6 +109,17 @@ impl Engine {
                     is_first = false;
                 }
                 log.push(hit, Some(judgement.odds), fate);
+                if let Some(last) = log.results.last_mut().filter(|_| prompt.explains) {
+                    last.gate = Some(judgement.signals);
+                }
+            }
+            let Ranking { shelves, vector, .. } = &ranking;
+            if prompt.is_typed
+                && let Some((work, fates)) =
+                    self.recall_earlier_work(prompt, &query, shelves, vector.as_ref(), block)?
+            {
+                fates.iter().for_each(|(hit, fate)| log.push(hit, Some(work.odds), *fate));
+                log.earlier_work = prompt.explains.then_some(work);
             }
         }
         Ok(log.took(started.elapsed()))
@@ -117,22 +136,22 @@ impl Engine {
         };
         let object = |memory: &Memory| is_corrected(memory).then_some(Fate::ContradictedByPrompt);
         let ranking = self.rank(query, prompt.search())?;
-        let judged = judge(&ranking.hits, query, object);
+        let fitted = self.fitted();
+        let judged = judge(&ranking.hits, query, &fitted.gate, object);
         let is_silent = judged.iter().all(|judgement| judgement.fate != Fate::Injected);
         let is_follow_up = prompt.text.len() <= FOLLOW_UP_BYTES && LEANS_BACK.is_match(prompt.text);
         let Some(previous) = prompt.previous.filter(|_| is_silent && is_follow_up) else {
             return Ok((ranking, judged));
         };
-        let mut ranking = self.rank(
-            &Query::of(&format!("{} {previous}", prompt.text), self.now()),
-            prompt.search(),
-        )?;
+        let together = Query::of(&format!("{} {previous}", prompt.text), self.now());
+        let mut ranking =
+            Ranking { vector: ranking.vector, ..self.rank(&together, prompt.search())? };
         // The earlier prompt had its own recall. Only what the follow-up adds is new.
         ranking.hits.retain(|hit| {
             let terms = term_set(&hit.memory.text);
             query.subject().any(|term| terms.contains(&term))
         });
-        let judged = judge(&ranking.hits, query, object);
+        let judged = judge(&ranking.hits, query, &fitted.gate, object);
         Ok((ranking, judged))
     }
 }

@@ -5,9 +5,7 @@ use jiff::Timestamp;
 
 use crate::pattern;
 use crate::text::head;
-use crate::text::terms::{
-    Bag, Term, is_foreign_function_word, is_minor, is_stop_word, term_set, words,
-};
+use crate::text::terms::{Bag, Term, is_foreign, is_minor, term_set, words};
 use crate::text::topics::Topics;
 use crate::time::Period;
 
@@ -15,13 +13,16 @@ use crate::time::Period;
 const HEAD_BYTES: usize = 3000;
 const TAIL_BYTES: usize = 500;
 
-pattern!(INQUIRY = r"(?i)^(?:how|where|which|what|when|why|who|does|do|is|are|can)\b[^\n]{0,200}$");
 pattern!(
-    ABOUT_THE_MOMENT = r"(?i)\b(?:you|your|that|these|those|here|now|just|did|was|were|again|still|let's)\b|\bthis(?:[^ ]|$| [^pr])"
+    INQUIRY = r"(?i)^(?:how|where|which|what|when|why|who|does|do|is|are|can)\b[^\n]{0,200}$|^[^\n.]{0,200}[?？]$"
+);
+pattern!(
+    ABOUT_THE_MOMENT = r"(?i)^(?:and|but|also)\b|\b(?:you|your|these|those|now|just|did|was|were|again|still|let's)\b|\b(?:this|that)(?:[^ ]|$)"
 );
 
 pub struct Query {
     pub text: String,
+    pub now: Timestamp,
     pub bag: Bag,
     /// Terms of words that are capitalised mid-sentence.
     pub names: HashSet<Term>,
@@ -47,6 +48,7 @@ impl Query {
             foreign: is_foreign(head(&text, 300)),
             inquires: INQUIRY.is_match(text.trim()) && !ABOUT_THE_MOMENT.is_match(&text),
             bag,
+            now,
             text,
         }
     }
@@ -56,6 +58,11 @@ impl Query {
         self.bag.terms().filter(|&term| !is_minor(term))
     }
 
+    /// Whether there is anything to look for. "How do I run the tests?" has only common words.
+    pub fn is_about_something(&self) -> bool {
+        self.subject().next().is_some() || self.inquires && self.bag.weights.len() > 1
+    }
+
     /// A few words for a full-text search. Long words tend to be rare, and rare ones are quick.
     pub fn longest_words(&self) -> Vec<String> {
         let mut words = words(head(&self.text, 400));
@@ -63,16 +70,4 @@ impl Query {
         words.truncate(6);
         words
     }
-}
-
-fn is_foreign(text: &str) -> bool {
-    let letters = || text.chars().filter(|c| c.is_alphabetic());
-    if 2 * letters().filter(|&c| c > '\u{24f}').count() > letters().count() {
-        return true;
-    }
-    let lower = text.to_lowercase();
-    let count = |known: fn(&str) -> bool| {
-        lower.split(|c: char| !c.is_alphabetic()).filter(|w| known(w)).count()
-    };
-    count(is_foreign_function_word) > count(is_stop_word)
 }

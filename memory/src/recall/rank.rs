@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use foldhash::HashMap;
+use jiff::Timestamp;
 
 use super::graph::{self, Trail};
 use super::index::Index;
@@ -20,6 +21,8 @@ use crate::text::terms::{Bag, Term};
 
 /// Each lane offers this many candidates more than were asked for.
 const LANE_DEPTH: usize = 50;
+/// The lanes know no dates, so they offer this many to a search in a period.
+const DATED_DEPTH: usize = 2000;
 /// This many more than were asked for are read from the store, as their record may lift them.
 const RESERVE: usize = 12;
 
@@ -44,6 +47,10 @@ pub struct Search<'a> {
     pub limit: usize,
     /// Empty for any.
     pub kinds: &'a [Kind],
+    /// Whether exchanges and conversations' snapshots are ranked too.
+    pub with_conversations: bool,
+    /// Only what was stated from the first time up to the second.
+    pub period: (Timestamp, Timestamp),
     /// The names of the files being worked on.
     pub files: &'a [String],
     /// How long to wait for the model and the indexes to load before making do.
@@ -58,6 +65,8 @@ impl<'a> Search<'a> {
             lanes: Lanes::ALL,
             limit,
             kinds: &[],
+            with_conversations: true,
+            period: (Timestamp::MIN, Timestamp::MAX),
             files: &[],
             patience: crate::PATIENT,
         }
@@ -73,6 +82,14 @@ pub struct Hit {
     pub(super) trail: Option<Trail>,
 }
 
+impl Hit {
+    /// The passage that matched, if it is an exchange.
+    pub fn passage(&self) -> Option<&str> {
+        self.memory.turn()?;
+        Some(&self.memory.text[self.memory.passages().into_iter().nth(self.passage)?])
+    }
+}
+
 pub struct Ranking {
     /// Best first.
     pub hits: Vec<Hit>,
@@ -80,6 +97,8 @@ pub struct Ranking {
     pub semantic: bool,
     /// How much each term of the query weighs.
     pub(super) terms: HashMap<Term, f32>,
+    pub(super) shelves: Vec<Arc<Shelf>>,
+    pub(super) vector: Option<Vector>,
 }
 
 impl Engine {
@@ -91,11 +110,17 @@ impl Engine {
         let (now, deadline) = (self.now(), Instant::now() + search.patience);
         let shelves = self.shelves_for(search.reach, deadline, query)?;
         let vector = self.query_vector(query, search.lanes, deadline)?;
-        let weights = *self.weights.read();
+        let (weights, period) = (*self.weights.read(), search.period.0..search.period.1);
         let guards: Vec<_> = shelves.iter().map(|shelf| shelf.index.read()).collect();
         let indexes: Vec<&Index> = guards.iter().map(|guard| &**guard).collect();
         let scorer = Scorer::new(&indexes, query, vector.as_ref(), search);
-        let places = scorer.shortlist(search.limit + LANE_DEPTH);
+        let places = scorer.shortlist(
+            if search.period.0 > Timestamp::MIN || search.period.1 < Timestamp::MAX {
+                DATED_DEPTH
+            } else {
+                search.limit + LANE_DEPTH
+            },
+        );
         let mut candidates: Vec<Candidate> =
             places.into_iter().map(|at| scorer.score(at)).collect();
         sort(&mut candidates, &weights);
@@ -106,6 +131,7 @@ impl Engine {
             }
             let is_wanted = |memory: &Memory| {
                 memory.is_live(now)
+                    && period.contains(&memory.at)
                     && (search.kinds.is_empty() || search.kinds.contains(&memory.kind))
             };
             let mut hits = Vec::new();
@@ -119,10 +145,40 @@ impl Engine {
             }
             Ok(hits)
         })?;
+        let terms = scorer.term_weights();
+        drop(guards);
+        if search.with_conversations
+            && (search.kinds.is_empty() || search.kinds.contains(&Kind::Exchange))
+        {
+            hits.extend(self.exchange_hits(&shelves, query, vector.as_ref(), search, &weights)?);
+        }
         hits.sort_by(|a, b| b.score.total_cmp(&a.score).then(b.memory.at.cmp(&a.memory.at)));
         hits.truncate(search.limit);
-        let terms = scorer.term_weights();
-        Ok(Ranking { hits, semantic: vector.is_some(), terms })
+        Ok(Ranking { hits, semantic: vector.is_some(), terms, shelves, vector })
+    }
+
+    /// Each matching exchange with its best passage. The first is scored as a memory would be,
+    /// and the others keep their distance from it.
+    fn exchange_hits(
+        &self,
+        shelves: &[Arc<Shelf>],
+        query: &Query,
+        vector: Option<&Vector>,
+        search: Search,
+        weights: &Weights,
+    ) -> Result<Vec<Hit>> {
+        let Some(matches) =
+            self.matching_passages(shelves, query, vector, &(search.period.0..search.period.1))
+        else {
+            return Ok(Vec::new());
+        };
+        let mut turns = foldhash::HashSet::default();
+        let best = matches.passages.iter().filter(|one| turns.insert(one.turn)).take(search.limit);
+        let mut hits: Vec<Hit> =
+            self.read_passages(shelves, query, best)?.into_iter().map(|found| found.hit).collect();
+        let offset = hits.first().map_or(0.0, |first| weights.score(&first.signals) - first.score);
+        hits.iter_mut().for_each(|hit| hit.score += offset);
+        Ok(hits)
     }
 
     /// The memories that best match `text` by keyword, without reading the store.
@@ -197,7 +253,16 @@ impl Engine {
 
     /// Starts loading the indexes of `reach`, and waits at most `patience` for them.
     pub fn warm_up(&self, reach: &[Scope], patience: Duration) -> Result<()> {
-        self.shelves_for(reach, Instant::now() + patience, &Query::of("", self.now())).map(drop)
+        self.shelves_now(reach, Instant::now() + patience).map(drop)
+    }
+
+    /// The indexes of `reach`, of which those that are not loaded by `deadline` are empty.
+    pub(crate) fn shelves_now(
+        &self,
+        reach: &[Scope],
+        deadline: Instant,
+    ) -> Result<Vec<Arc<Shelf>>> {
+        self.shelves_for(reach, deadline, &Query::of("", self.now()))
     }
 
     fn shelves_for(

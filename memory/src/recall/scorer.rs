@@ -11,12 +11,9 @@ use super::signals::{Signals, Weights};
 use crate::embed::Vector;
 use crate::record::{DEFAULT_PRIORITY, Id, Kind, Memory};
 use crate::text::passages::sentences;
-use crate::text::terms::{Bag, Term, is_minor};
+use crate::text::terms::{Bag, Term, UNSEEN_TEXTS, rarity};
 use crate::time::days_since;
 
-/// Rarity is judged as if the store had this many more memories, so that a word is not
-/// common just because both of two memories have it.
-const UNSEEN_MEMORIES: f32 = 50.0;
 const LONG_BYTES: usize = 800;
 const SENTENCE_COVERAGE: f32 = 0.6;
 const RECENCY_HALF_LIFE_DAYS: f64 = 90.0;
@@ -39,6 +36,11 @@ struct QueryTerm {
     weight: f32,
 }
 
+/// The cosine that a text with this much wording in common typically gets from the model.
+pub fn by_wording(keyword: f32, coverage: f32) -> f32 {
+    0.12 + 0.55 * keyword + 0.25 * coverage
+}
+
 /// Judges memories against one query.
 pub struct Scorer<'a> {
     indexes: &'a [&'a Index],
@@ -49,7 +51,8 @@ pub struct Scorer<'a> {
     files: Vec<Bag>,
     /// Sorted by term.
     terms: Vec<QueryTerm>,
-    log_population: f32,
+    population: usize,
+    with_retellings: bool,
     length: f32,
     total: f32,
 }
@@ -61,8 +64,6 @@ impl<'a> Scorer<'a> {
         vector: Option<&'a Vector>,
         search: Search<'a>,
     ) -> Self {
-        let population =
-            indexes.iter().map(|index| index.live()).sum::<usize>() as f32 + UNSEEN_MEMORIES;
         let files = search
             .files
             .iter()
@@ -78,7 +79,8 @@ impl<'a> Scorer<'a> {
             kinds: search.kinds,
             files,
             terms: vec![],
-            log_population: population.ln(),
+            population: indexes.iter().map(|index| index.live()).sum(),
+            with_retellings: search.with_conversations,
             length: 0.0,
             total: 0.0,
         };
@@ -97,11 +99,8 @@ impl<'a> Scorer<'a> {
         self.terms.iter().map(|term| (term.term, term.weight)).collect()
     }
 
-    /// Inverse document frequency, scaled to about 1 for the rarest whatever the store's size.
     fn rarity(&self, term: Term) -> f32 {
-        let holders = self.indexes.iter().map(|index| index.holders(term)).sum::<usize>() as f32;
-        let rarity = 1.0 - (holders + 0.5).max(1.0).ln() / self.log_population;
-        if is_minor(term) { rarity / 2.0 } else { rarity }
+        rarity(term, self.indexes.iter().map(|index| index.holders(term)).sum(), self.population)
     }
 
     pub fn place(&self, id: Id) -> Option<Place> {
@@ -143,6 +142,7 @@ impl<'a> Scorer<'a> {
                     .into_iter()
                     .flat_map(|vector| index.by_meaning(vector, self.kinds, depth)),
             );
+            slots.retain(|&slot| self.with_retellings || !index.entry(slot).is_retelling);
             places.extend(slots.into_iter().map(|slot| (at, slot)));
         }
         places
@@ -158,8 +158,7 @@ impl<'a> Scorer<'a> {
         let cosines =
             self.vector.into_iter().flat_map(|q| index.passages(slot).iter().map(|p| p.cosine(q)));
         let nearest = cosines.enumerate().max_by(|a, b| a.1.total_cmp(&b.1));
-        // What a text with this much wording in common typically gets from the model.
-        let by_wording = 0.12 + 0.55 * signals.keyword + 0.25 * signals.coverage;
+        let by_wording = by_wording(signals.keyword, signals.coverage);
         signals.semantic = match nearest {
             Some((_, cosine)) if query.foreign && self.lanes.keyword => {
                 cosine.min(by_wording + 0.1)
@@ -192,9 +191,10 @@ impl<'a> Scorer<'a> {
             signals.period =
                 query.period.as_ref().is_some_and(|period| period.contains(entry.at)).into();
         }
+        signals.question = if query.inquires { signals.semantic } else { 0.0 };
         let same_source =
             self.indexes.iter().map(|index| index.count_from(entry.source)).sum::<u32>();
-        signals.crowd = (1.0 + same_source as f32 / UNSEEN_MEMORIES).ln();
+        signals.crowd = (1.0 + same_source as f32 / UNSEEN_TEXTS).ln();
         Candidate {
             id: entry.id,
             signals,

@@ -12,8 +12,10 @@ use foldhash::HashMap;
 use parking_lot::{Mutex, RwLock};
 
 use super::index::{Index, Prepared};
-use crate::record::Scope;
-use crate::store::{Store, Touched};
+use super::outdated::Outdated;
+use super::turn_index::TurnIndex;
+use crate::record::{Id, Scope, Status};
+use crate::store::{Shelved, Store, Touched};
 
 /// Rows applied under one lock: a fraction of a millisecond, which a prompt may have to wait.
 const CHUNK: u32 = 128;
@@ -28,7 +30,9 @@ pub(crate) struct Shelves {
 
 #[derive(Default)]
 pub(crate) struct Shelf {
-    pub index: RwLock<Index>,
+    pub(super) index: RwLock<Index>,
+    pub(super) turns: RwLock<TurnIndex>,
+    pub outdated: RwLock<Outdated>,
     /// The last `rev` applied. Held while catching up.
     rev: Mutex<i64>,
     complete: AtomicBool,
@@ -88,12 +92,24 @@ impl Shelves {
         for scope in &touched.written {
             let Some(shelf) = self.open.lock().get(scope).cloned() else { continue };
             let followed = shelf.catch_up(&self.store, scope, u32::MAX);
-            if followed.is_err() || shelf.index.read().is_mostly_holes() {
+            if followed.is_err()
+                || shelf.index.read().is_mostly_holes()
+                || shelf.turns.read().is_mostly_holes()
+            {
                 self.open.lock().remove(scope);
             }
             followed?;
         }
         Ok(())
+    }
+
+    /// Whether an index that is loaded knows this memory to have been called harmful.
+    pub fn is_disputed(&self, reach: &[Scope], id: Id) -> bool {
+        let open = self.open.lock();
+        reach
+            .iter()
+            .filter_map(|scope| open.get(scope))
+            .any(|shelf| shelf.outdated.read().is_disputed(id))
     }
 
     pub fn clear(&self) {
@@ -102,6 +118,24 @@ impl Shelves {
 }
 
 impl Shelf {
+    /// Takes a row into all but the index of memories.
+    fn follow(&self, Shelved { seq, changed, memory, vectors, .. }: &Shelved) {
+        self.outdated.write().follow(memory, *changed);
+        match memory.turn() {
+            Some(_) if memory.status == Status::Live => {
+                let cut = self.turns.read().cut(memory);
+                self.turns.write().insert(
+                    memory,
+                    *seq,
+                    cut,
+                    vectors.as_deref().unwrap_or_default(),
+                );
+            }
+            Some(_) => self.turns.write().remove(memory.id),
+            None => {}
+        }
+    }
+
     /// Applies at most about `limit` rows, and tells whether that was all of them.
     fn catch_up(&self, store: &Store, scope: &Scope, limit: u32) -> Result<bool> {
         let mut rev = self.rev.lock();
@@ -110,6 +144,7 @@ impl Shelf {
             let rows = rows.inspect_err(|_| self.loading.store(false, Ordering::Release))?;
             let is_last = rows.len() < CHUNK as usize;
             *rev = rows.last().map_or(*rev, |row| row.rev);
+            rows.iter().for_each(|row| self.follow(row));
             let prepared: Vec<Prepared> = rows.into_iter().map(Prepared::from).collect();
             let mut index = self.index.write();
             prepared.into_iter().for_each(|row| index.apply(row));

@@ -36,7 +36,8 @@ impl Engine {
         let rated = self.read(|store| store.recall_logs(MAX_RATED, RecallLog::has_used_result))?;
         let current = *self.weights.read();
         let (held_out, fitted_to) = rated.split_at(rated.len() / 3);
-        let trial = (rated.len() >= MIN_RATED).then(|| fit(fitted_to));
+        let trial =
+            (rated.len() >= MIN_RATED).then(|| fit(fitted_to, Weights::fitted(&self.fitted())));
         let [before, after] =
             [trial.map(|_| current), trial].map(|w| w.map(|w| reciprocal_rank(&w, held_out)));
         let better = trial.filter(|_| after >= before.map(|before| before + MIN_GAIN));
@@ -56,14 +57,14 @@ impl Engine {
 
     pub fn reset_weights(&self) -> Result<()> {
         self.write("reset", |change| change.unset(WEIGHTS_SETTING))?;
-        *self.weights.write() = Weights::default();
+        *self.weights.write() = Weights::fitted(&self.fitted());
         Ok(())
     }
 }
 
 /// Gradient descent on the softmax loss of the used results.
-fn fit(logs: &[RecallLog]) -> Weights {
-    let (default, mut weights) = (Weights::default(), Weights::default());
+fn fit(logs: &[RecallLog], default: Weights) -> Weights {
+    let mut weights = default;
     for _ in 0..STEPS {
         let mut gradient: [f32; Signals::COUNT] =
             std::array::from_fn(|at| PRIOR * (weights.0[at] - default.0[at]));

@@ -123,10 +123,11 @@ impl Side<'_> {
             for id in ids {
                 let unsent = store.unsent_events(id)?;
                 outgoing.events.extend(unsent.iter().map(|event| (id, event.id)));
-                let Some(memory) = store
-                    .get(id)?
-                    .filter(|one| one.scope == *self.scope && one.source != Source::Repository)
-                else {
+                let Some(memory) = store.get(id)?.filter(|one| {
+                    one.scope == *self.scope
+                        && one.source != Source::Repository
+                        && !one.is_evidence()
+                }) else {
                     continue;
                 };
                 let mut events = Vec::new();

@@ -105,6 +105,7 @@ impl<'a> Change<'a> {
         let backlog = (live && !memory.kind.is_bookkeeping() && !self.has_vectors(hash)?)
             .then(|| urgency(memory));
         let rev = self.next_rev(&memory.scope)?;
+        self.note_guidance(memory);
         let id = memory.id.to_string();
         let seq = self.number("SELECT seq FROM memory WHERE id = ?", [&id])?;
         // Not REPLACE, which would also remove another memory that holds the same key.
@@ -139,8 +140,17 @@ impl<'a> Change<'a> {
                 self.execute("DELETE FROM memory_terms WHERE rowid = ?", [seq])?;
             }
             if live {
-                self.worded.entry(memory.scope.clone()).or_default().push((memory.id, memory.kind));
-                let words = terms::words(&redact(&searchable)).join(" ");
+                if !memory.is_evidence() {
+                    self.worded
+                        .entry(memory.scope.clone())
+                        .or_default()
+                        .push((memory.id, memory.kind));
+                }
+                let mut words = String::new();
+                let interpretation = redact(memory.interpretation.as_deref().unwrap_or_default());
+                for part in [&text, &interpretation] {
+                    terms::for_each_term(part, |word| words.extend([word, " "]));
+                }
                 self.execute(
                     "INSERT INTO memory_terms (rowid, terms) VALUES (?, ?)",
                     params![seq, words],
@@ -252,8 +262,12 @@ impl<'a> Change<'a> {
 
     /// Notes that an activity was handled, and tells whether it is the first time.
     pub(crate) fn mark_handled(&self, hash: Hash) -> Result<bool> {
-        let values = params![hash, self.now.as_millisecond()];
-        Ok(self.execute("INSERT OR IGNORE INTO mark VALUES (0, ?, ?)", values)? > 0)
+        let is_first = !self.was_handled(hash)?;
+        self.execute(
+            "REPLACE INTO mark VALUES (0, ?, ?)",
+            params![hash, self.now.as_millisecond()],
+        )?;
+        Ok(is_first)
     }
 
     pub(crate) fn put_tombstone(&mut self, hash: Hash, at: Timestamp) -> Result<()> {
@@ -280,6 +294,7 @@ impl<'a> Change<'a> {
             )?;
         }
         for memory in holders {
+            self.note_guidance(&memory);
             let values = params![self.next_rev(&memory.scope)?, memory.id.to_string()];
             self.execute("UPDATE memory SET backlog = NULL, rev = ? WHERE id = ?", values)?;
         }
@@ -296,9 +311,15 @@ impl<'a> Change<'a> {
     pub(crate) fn drop_vectors(&self) -> Result<()> {
         let unembedded: Vec<_> = Kind::ALL.iter().filter(|kind| kind.is_bookkeeping()).collect();
         self.execute("DELETE FROM vector", [])?;
-        let sql = "UPDATE memory SET backlog = (source = 'user') + 2
+        let sql = "UPDATE memory SET backlog = (source = 'user') + 2 - (kind = 'exchange')
                    WHERE status = 'live' AND kind NOT IN (SELECT value FROM json_each(?))";
         self.execute(sql, [serde_json::to_string(&unembedded)?]).map(drop)
+    }
+
+    pub(super) fn note_guidance(&mut self, memory: &Memory) {
+        if memory.source == Source::User {
+            note(&mut self.touched.guided, &memory.scope);
+        }
     }
 
     fn next_rev(&mut self, scope: &Scope) -> Result<i64> {
@@ -313,13 +334,16 @@ impl<'a> Change<'a> {
 
 impl Memory {
     /// The hashes that keep it forgotten: of its text, and of its key if aelf made that up,
-    /// because an error or a snapshot comes back with the same key and other text.
+    /// because an error, a snapshot or a turn comes back with the same key and other text.
     pub(crate) fn tombstones(&self) -> impl Iterator<Item = Hash> + use<> {
         let scope = self.scope.key();
         let text = format!("{:x}", u128::from_be_bytes(repeat_hash(&self.text)));
         let is_derived =
             matches!(self.source, Source::Tool | Source::Repository | Source::Inferred);
-        let key = self.key.as_ref().filter(|_| is_derived || self.kind == Kind::Snapshot);
+        let key = self
+            .key
+            .as_ref()
+            .filter(|_| is_derived || self.kind == Kind::Snapshot || self.turn().is_some());
         [Some(hash(&[&scope, &text])), key.map(|key| hash(&[&scope, "key", key]))]
             .into_iter()
             .flatten()
@@ -329,6 +353,7 @@ impl Memory {
 /// What people said is embedded first, and the bulk of a repository last.
 fn urgency(memory: &Memory) -> u8 {
     match memory.source {
+        _ if memory.turn().is_some() => 1,
         Source::Repository => (!memory.is_definition()).into(),
         Source::Import => 2,
         _ => 3,

@@ -78,7 +78,9 @@ impl Engine {
             None::<fn(rusqlite::backup::Progress)>,
         )?;
         self.shelves.clear();
-        *self.weights.write() = self.read(crate::recall::Weights::stored)?;
+        *self.weights.write() =
+            self.read(|store| crate::recall::Weights::stored(store, &self.fitted()))?;
+        self.rankings.clear();
         Ok(())
     }
 

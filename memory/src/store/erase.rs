@@ -6,7 +6,7 @@ use rusqlite::params;
 
 use super::change::note;
 use super::{Change, Store};
-use crate::record::{Kind, Memory, Scope};
+use crate::record::{Id, Kind, Memory, Scope};
 
 impl Change<'_> {
     /// Removes a memory with its history and edges. [`Store::scrub`] then clears the file of it.
@@ -21,6 +21,7 @@ impl Change<'_> {
             self.execute(sql, [&id])?;
         }
         note(&mut self.touched.shrunk, &memory.scope);
+        self.note_guidance(memory);
         self.drop_vectors_of(&memory.text)
     }
 
@@ -43,6 +44,17 @@ impl Change<'_> {
             "SELECT body FROM memory INDEXED BY memory_retired WHERE status != 'live' AND changed <= ?1
              AND (?2 IS NULL OR kind = ?2) AND NOT (status = 'superseded' AND source = 'user')",
             params![cutoff.as_millisecond(), kind.map(Kind::name)],
+        )
+    }
+
+    /// The turns from before `cutoff`, and the oldest ones beyond `max_bytes` in all.
+    pub(crate) fn turns_beyond(&self, cutoff: Timestamp, max_bytes: u64) -> Result<Vec<Id>> {
+        self.documents(
+            "SELECT json_quote(id) FROM (
+                 SELECT id, at, sum(octet_length(body)) OVER (ORDER BY at DESC, seq DESC) AS bytes
+                 FROM memory WHERE kind = 'exchange' AND key GLOB 'turn:*' AND NOT locked
+             ) WHERE at < ? OR bytes > ?",
+            params![cutoff.as_millisecond(), max_bytes.min(i64::MAX as u64) as i64],
         )
     }
 

@@ -27,7 +27,8 @@ use rusqlite::Connection;
 use crate::record::Scope;
 
 /// Step `n` takes a store from format `n` to `n + 1`. Released steps never change.
-const MIGRATIONS: [&str; 2] = [include_str!("schema.sql"), include_str!("schema-2.sql")];
+const MIGRATIONS: [&str; 3] =
+    [include_str!("schema.sql"), include_str!("schema-2.sql"), include_str!("schema-3.sql")];
 /// SQLite's default.
 const CACHE_KIB: i32 = 2000;
 const BULK_CACHE_KIB: i32 = 100_000;
@@ -46,6 +47,8 @@ pub(crate) struct Touched {
     pub written: Vec<Scope>,
     /// Scopes that lost rows, which no `rev` can tell.
     pub shrunk: Vec<Scope>,
+    /// Scopes in which something that the user said has changed.
+    pub guided: Vec<Scope>,
     pub tombstones: bool,
 }
 

@@ -14,7 +14,7 @@ fn purged_folder(scope: &Scope) -> String {
 impl Reader<'_> {
     /// Whether this memory is here, and is not shared with `scope`.
     pub(crate) fn is_outside(&self, scope: &Scope, id: Id) -> Result<bool> {
-        let sql = "SELECT 1 FROM memory WHERE id = ? AND (scope != ? OR kind = 'finding')";
+        let sql = "SELECT 1 FROM memory WHERE id = ? AND (scope != ? OR kind IN ('finding', 'remark') OR key GLOB 'turn:*')";
         Ok(self.number(sql, [id.to_string(), scope.key()])?.is_some())
     }
 

@@ -1,6 +1,7 @@
 //! Queries. Each sees one consistent state of the store.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
@@ -10,6 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Event;
+use crate::embed::Vector;
 use crate::record::{Id, Kind, Memory, SHORT_ID_CHARS, Scope, Source, Status};
 use crate::text::{Hash, repeat_hash, terms};
 
@@ -33,6 +35,8 @@ pub struct Filter {
     pub stale_at: Option<Timestamp>,
     /// Only those past their expiry by then.
     pub expired_at: Option<Timestamp>,
+    /// Only those stated in this time.
+    pub period: Option<Range<Timestamp>>,
     pub tag: Option<String>,
     /// Words that must all occur.
     pub words: Option<String>,
@@ -62,11 +66,14 @@ pub struct Tally {
 pub(crate) struct Shelved {
     pub seq: i64,
     pub rev: i64,
+    /// When it was last written.
+    pub changed: Timestamp,
     pub memory: Memory,
     pub vectors: Option<Vec<u8>>,
 }
 
-const SHELVED: &str = "SELECT seq, rev, body, passages FROM memory LEFT JOIN vector USING (hash)";
+const SHELVED: &str =
+    "SELECT seq, rev, body, passages, changed FROM memory LEFT JOIN vector USING (hash)";
 
 impl Reader<'_> {
     /// Runs a query whose one column is JSON.
@@ -350,7 +357,12 @@ impl Reader<'_> {
     }
 
     pub(crate) fn was_handled(&self, hash: Hash) -> Result<bool> {
-        Ok(self.number("SELECT at FROM mark WHERE tombstone = 0 AND hash = ?", [hash])?.is_some())
+        Ok(self.handled_at(hash)?.is_some())
+    }
+
+    /// In milliseconds.
+    pub(crate) fn handled_at(&self, hash: Hash) -> Result<Option<i64>> {
+        self.number("SELECT at FROM mark WHERE tombstone = 0 AND hash = ?", [hash])
     }
 
     /// How many memories wait for a vector.
@@ -358,10 +370,17 @@ impl Reader<'_> {
         Ok(self.number("SELECT count(*) FROM memory WHERE backlog IS NOT NULL", [])?.unwrap_or(0))
     }
 
-    pub(crate) fn most_urgent_backlog(&self, limit: u32) -> Result<Vec<Memory>> {
+    /// At most `limit`, and no more once their texts have `bytes`.
+    pub(crate) fn most_urgent_backlog(&self, limit: u32, bytes: usize) -> Result<Vec<Memory>> {
         let sql = "SELECT body FROM memory WHERE backlog IS NOT NULL
                    ORDER BY backlog DESC, seq DESC LIMIT ?";
-        self.documents(sql, [limit])
+        let (mut found, mut taken) = (Vec::new(), 0);
+        self.each_document(sql, [limit], |memory: Memory| {
+            taken += memory.text.len();
+            found.push(memory);
+            Ok(taken < bytes)
+        })?;
+        Ok(found)
     }
 
     pub(crate) fn has_vectors(&self, hash: Hash) -> Result<bool> {
@@ -371,6 +390,10 @@ impl Reader<'_> {
     pub(crate) fn vectors_of(&self, text: &str) -> Result<Option<Vec<u8>>> {
         let mut statement = self.db.prepare_cached("SELECT passages FROM vector WHERE hash = ?")?;
         Ok(statement.query_row([repeat_hash(text)], |row| row.get(0)).optional()?)
+    }
+
+    pub(crate) fn first_vector_of(&self, text: &str) -> Result<Option<Vector>> {
+        Ok(self.vectors_of(text)?.and_then(|bytes| Vector::decode(&bytes).next()))
     }
 
     pub(crate) fn written_after(
@@ -393,7 +416,7 @@ impl Reader<'_> {
         let sql = format!(
             "{SHELVED} WHERE seq IN (
                  SELECT seq FROM memory_terms(?2) AS found CROSS JOIN memory ON seq = found.rowid
-                 WHERE scope = ?1 ORDER BY rank LIMIT ?3)"
+                 WHERE scope = ?1 AND kind != 'remark' AND NOT ifnull(key GLOB 'turn:*', 0) ORDER BY rank LIMIT ?3)"
         );
         self.shelved(&sql, params![scope.key(), match_query(words, " OR "), limit])
     }
@@ -402,7 +425,14 @@ impl Reader<'_> {
         let mut statement = self.db.prepare_cached(sql)?;
         let rows = statement.query_and_then(params, |row| {
             let memory = serde_json::from_str(row.get_ref(2)?.as_str()?)?;
-            Ok(Shelved { seq: row.get(0)?, rev: row.get(1)?, memory, vectors: row.get(3)? })
+            let changed = Timestamp::from_millisecond(row.get(4)?)?;
+            Ok(Shelved {
+                seq: row.get(0)?,
+                rev: row.get(1)?,
+                changed,
+                memory,
+                vectors: row.get(3)?,
+            })
         })?;
         rows.collect()
     }
@@ -436,6 +466,8 @@ fn listing_query(scope: &Scope, kind: Option<Kind>, filter: &Filter) -> (String,
         (" AND status = ?", Some(status.to_string().into())),
         (" AND kind = ?", kind.map(|kind| kind.to_string().into())),
         (" AND source = ?", filter.source.map(|source| source.to_string().into())),
+        (" AND at >= ?", time(filter.period.as_ref().map(|period| period.start))),
+        (" AND at < ?", time(filter.period.as_ref().map(|period| period.end))),
         (" AND stale <= ?", time(filter.stale_at)),
         (" AND expires <= ?", time(filter.expired_at)),
         (" AND body ->> 'tags' != '[]' AND instr(body ->> 'tags', ?)", tag),

@@ -26,7 +26,7 @@ pub fn sentences(text: &str) -> Vec<Range<usize>> {
         let end = at + c.len_utf8();
         let ends = match c {
             '\n' | '。' | '！' | '？' => true,
-            '.' | '!' | '?' => text[end..].starts_with(' ') && !is_abbreviation(&text[start..at]),
+            '.' | '!' | '?' => text[end..].starts_with(' ') && !continues(&text[start..at]),
             // A full stop inside a closing quote.
             '"' | '\'' | '”' | ')' => {
                 text[start..at].ends_with(['.', '!', '?']) && starts_sentence(&text[end..])
@@ -42,8 +42,14 @@ pub fn sentences(text: &str) -> Vec<Range<usize>> {
     found
 }
 
-fn is_abbreviation(before_dot: &str) -> bool {
-    ["e.g", "i.e", " vs", " cf"].iter().any(|short| before_dot.ends_with(short))
+/// Whether a dot after this belongs to an abbreviation, a list's number, an ellipsis or an
+/// argument such as the `.` of `git add .`.
+fn continues(before_dot: &str) -> bool {
+    let word = before_dot.trim_start();
+    let is_numbering = (1..=2).contains(&word.len()) && word.bytes().all(|b| b.is_ascii_digit());
+    is_numbering
+        || before_dot.ends_with(['.', ' '])
+        || ["e.g", "i.e", " vs", " cf"].iter().any(|short| before_dot.ends_with(short))
 }
 
 fn starts_sentence(rest: &str) -> bool {
@@ -72,6 +78,13 @@ mod tests {
 
     use super::*;
     use crate::testing::seeded;
+
+    #[test]
+    fn dots_in_commands_end_no_sentence() {
+        let text = "1. run go test ./... or git add . first. Then stop";
+        let found: Vec<&str> = sentences(text).into_iter().map(|range| &text[range]).collect();
+        assert_eq!(found, ["1. run go test ./... or git add . first.", "Then stop"]);
+    }
 
     #[test]
     fn dots_inside_names_end_no_sentence() {

@@ -54,10 +54,24 @@ pub fn is_stop_word(word: &str) -> bool {
     SET.contains(word)
 }
 
-pub fn is_foreign_function_word(word: &str) -> bool {
+fn is_foreign_function_word(word: &str) -> bool {
     static SET: LazyLock<HashSet<&str>> =
         LazyLock::new(|| FOREIGN_FUNCTION_WORDS.split(' ').collect());
     SET.contains(word)
+}
+
+/// Whether a text is not English. The model finds any two such texts alike.
+pub fn is_foreign(text: &str) -> bool {
+    let letters = || text.chars().filter(|c| c.is_alphabetic());
+    // Technical terms stay in Latin letters, and take more of them than a word of Chinese does.
+    if 5 * letters().filter(|&c| c > '\u{24f}').count() > letters().count() {
+        return true;
+    }
+    let lower = text.to_lowercase();
+    let count = |known: fn(&str) -> bool| {
+        lower.split(|c: char| !c.is_alphabetic()).filter(|w| known(w)).count()
+    };
+    count(is_foreign_function_word) > count(is_stop_word)
 }
 
 /// Whether a term says little about the subject. It still counts in a search, at half weight.
@@ -72,6 +86,16 @@ pub fn is_minor(term: Term) -> bool {
         minor
     });
     SET.contains(&term)
+}
+
+/// Rarity is judged as if there were this many more texts, so that a word is not common just
+/// because both of two texts have it.
+pub const UNSEEN_TEXTS: f32 = 50.0;
+
+/// Inverse document frequency, scaled to about 1 for the rarest whatever the number of texts.
+pub fn rarity(term: Term, holders: usize, texts: usize) -> f32 {
+    let rarity = 1.0 - (holders as f32 + 0.5).max(1.0).ln() / (texts as f32 + UNSEEN_TEXTS).ln();
+    if is_minor(term) { rarity / 2.0 } else { rarity }
 }
 
 /// Scripts that put no spaces between words, or glue endings on, as Korean does.
@@ -162,7 +186,17 @@ fn without_accents(text: &str) -> Cow<'_, str> {
     if text.is_ascii() {
         return Cow::Borrowed(text);
     }
-    text.nfkd().filter(|c| !('\u{300}'..='\u{36f}').contains(c)).nfc().collect()
+    // Most of such a text is ASCII all the same, with an arrow or a dash here and there.
+    let mut plain = String::with_capacity(text.len());
+    for word in text.split_inclusive([' ', '\n']) {
+        match word.is_ascii() {
+            true => plain.push_str(word),
+            false => {
+                plain.extend(word.nfkd().filter(|c| !('\u{300}'..='\u{36f}').contains(c)).nfc())
+            }
+        }
+    }
+    plain.into()
 }
 
 /// Letters, digits and underscores; and dots between digits, so that `2.9.10` stays whole.
@@ -180,6 +214,15 @@ fn word_length(text: &str) -> usize {
 }
 
 fn emit_word(word: &str, emit: &mut impl FnMut(&str)) {
+    // The usual word needs no copy.
+    if word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
+        && !word.is_empty()
+    {
+        if !is_stop_word(word) {
+            emit(&stem(word));
+        }
+        return;
+    }
     let parts = identifier_parts(word);
     if parts.len() > 1 {
         // Without its separators, so that `user_id` and `userId` meet.

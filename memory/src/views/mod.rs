@@ -9,6 +9,6 @@ pub mod portrait;
 mod regime;
 mod stances;
 
-pub use briefing::Briefing;
+pub use briefing::{Briefing, Start};
 pub use memory_md::MEMORY_MD_BYTES;
 pub use regime::Regime;

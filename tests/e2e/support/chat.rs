@@ -79,8 +79,10 @@ impl Chat {
         }
     }
 
+    /// The briefing, if it holds a memory.
     pub fn start(&self, source: &str) -> String {
-        self.send("SessionStart", json!({"source": source}))
+        let briefing = self.send("SessionStart", json!({"source": source}));
+        if briefing.contains("\n[") { briefing } else { String::new() }
     }
 
     pub fn say(&self, prompt: &str) -> String {

@@ -210,6 +210,12 @@ impl User {
         self.with("AELF_HOOK_BUDGET_MS", "")
     }
 
+    /// With no hub to download the model from.
+    pub fn offline(&self) -> Self {
+        let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        self.with("HF_ENDPOINT", format!("http://{closed}"))
+    }
+
     pub fn as_agent(&self) -> Self {
         self.with("CLAUDECODE", "1")
     }
@@ -327,13 +333,20 @@ impl User {
     }
 
     /// This project's live memories, once all is learned.
+    /// The live memories, apart from the exchanges and remarks that any conversation leaves.
     pub fn export(&self) -> Vec<Value> {
+        let is_evidence =
+            |memory: &Value| memory["kind"] == "remark" || memory["details"]["turn"].is_object();
+        self.exported().into_iter().filter(|memory| !is_evidence(memory)).collect()
+    }
+
+    fn exported(&self) -> Vec<Value> {
         self.ok(&["wait"]);
         self.ok(&["export"]).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
     pub fn of_kind(&self, kind: &str) -> Vec<Value> {
-        self.export().into_iter().filter(|memory| memory["kind"] == kind).collect()
+        self.exported().into_iter().filter(|memory| memory["kind"] == kind).collect()
     }
 
     pub fn pid(&self) -> i32 {

@@ -24,9 +24,9 @@ pattern!(
 );
 pattern!(
     CONTRAST = r"(?i)(?:\b(?:instead of|rather than)|(?:,| and| but) (?:not|never)",
-    r"|\b(?:switch|mov|migrat|chang|upgrad|renam)[a-z]*\b[^,;]*?\bfrom|\breplac[a-z]+",
+    r"|\b(?:switch|mov|migrat|chang|upgrad|renam|port)[a-z]*\b[^,;]*?\b(?:from|off(?: of)?)|\b(?:replac[a-z]+|dropped|ditched|renamed|swapped(?: out)?)",
     r"|\bprefer[a-z]* [^,;]+? over|\b(?:is|are|s|use|using) [^ ]+ not) ",
-    r"(?P<rejected>.+?)(?:$|[,;]|\.(?: |$)| (?:to|with|for|in|on|when|as|from|anymore)\b)",
+    r"(?P<rejected>.+?)(?:$|[,;]|\.(?: |$)| (?:to|over|onto|and|with|for|in|on|when|as|from|anymore)\b)",
 );
 pattern!(
     CORRECTS = r"(?i)^(?:no|nope|actually|correction|wrong|update|sorry)\b[,.:! ]|\b(?:no longer|any ?more|(?:is|are|we|s|re) now|now (?:use|run|live|on)|changed to|moved to|switch(?:ed|ing)? to|instead)\b"
@@ -35,16 +35,20 @@ pattern!(
     NEGATED = r"(?i)\b(?:never|not|cannot|dont|no longer|no more|avoid|stop|refrain)\b|n['’]t\b|^no [a-z]"
 );
 pattern!(
-    FIGURE_OF_SPEECH = r"(?i)\b(?:start|begin)(?P<verb> [a-z]+ing)\b|\b(?:do not|don['’]t|never) forget\b|^no[,.:!]"
+    FIGURE_OF_SPEECH = r"(?i)\b(?:start|begin)(?P<verb> [a-z]+ing)\b|\b(?:do not|don['’]t|never) forget\b|^no[,.:!]|^(?:that|this)(?:['’]s| is) (?:not )?[a-z]+[,.:;]"
 );
 pattern!(TOKEN = r#"(?:^|[\s(])['"`‘“](?P<quoted>[^'"`’”\n]{1,60})['"`’”]|[\w@/~][\w@./:~+#'’-]*"#);
 pattern!(
     DIRECTIVE = r"(?i)\b(?:always|never|must|should|us(?:e|es|ing)|prefer|switch\w*|avoid|stop|don['’]?t|do not|from now on|go with|stick)\b"
 );
+pattern!(
+    MOVES = r"(?i)\b(?:switched|moved|migrated|changed|upgraded|renamed|ported|replaced|dropped|ditched|swapped)\b"
+);
+pattern!(FROM_NOW_ON = r"(?i)\b(?:from now on|going forward)\b");
 pattern!(ABSOLUTE = r"(?i)\b(?:always|only|from now on|going forward)\b");
 
 pattern!(
-    RESTRICTS = r"(?i)\b(?:when(?:ever)?|for|in|on|at|to|with(?:out)?|before|after|if|unless|during|while) "
+    RESTRICTS = r"(?i)\b(?:when(?:ever)?|for|in|on|at|to|with(?:out)?|before|after|if|unless|during|while|under|inside|that|where) "
 );
 pattern!(CONDITION = r"(?i)^(?:when|for|in|on|before|after|if) ");
 pattern!(
@@ -54,6 +58,10 @@ pattern!(
 /// Whether a text says how to work, as against how things are.
 pub fn is_directive(text: &str) -> bool {
     DIRECTIVE.is_match(super::head(text, MAX_CLAIM_BYTES))
+}
+
+pub fn is_negated(text: &str) -> bool {
+    NEGATED.is_match(text)
 }
 
 /// Whether a sentence says that something earlier was wrong. Quicker than reading its claim.
@@ -112,8 +120,12 @@ pub struct Claim {
     additive: bool,
     directive: bool,
     absolute: bool,
-    /// It says when or where it holds.
-    conditional: bool,
+    /// How many times it says when or where it holds.
+    conditions: usize,
+    /// It says what something is, of which there is just one.
+    equates: bool,
+    /// It says that it holds from now on, and so that something else did.
+    is_change: bool,
     /// Whether it says itself that something earlier was wrong.
     pub corrects: bool,
 }
@@ -162,6 +174,7 @@ impl Claim {
                 false => other.values.into_iter().map(|(_, value)| value).collect(),
             };
             claim.corrects = true;
+            claim.is_change |= MOVES.is_match(&asserted);
             let before = asserted[..rejected.start()].trim_end();
             let before = before.trim_end_matches(" not").trim_end_matches(" never");
             asserted = format!(
@@ -170,7 +183,8 @@ impl Claim {
                 &asserted[rejected.end()..]
             );
         }
-        claim.conditional = RESTRICTS.is_match(&asserted.replace("now on", ""));
+        claim.conditions = RESTRICTS.find_iter(&FROM_NOW_ON.replace(&asserted, "")).count();
+        claim.is_change |= FROM_NOW_ON.is_match(text);
         claim.negated = NEGATED.is_match(&asserted);
         claim.read(&asserted);
         Some(claim)
@@ -182,6 +196,7 @@ impl Claim {
             let (token, lower, quoted) = token_of(&found);
             let is_copula = listed("is are", &lower) || lower.ends_with("'s");
             if is_copula && !self.directive {
+                self.equates = true;
                 // All before "is" is the subject, however it looks: "worker 3 is on port 80".
                 self.subject
                     .extend(std::mem::take(&mut self.values).into_iter().map(|(_, value)| value));
@@ -213,6 +228,16 @@ impl Claim {
     pub fn rejected_words(&self) -> BTreeSet<String> {
         let negated = self.values.iter().filter(|_| self.negated).map(|(_, value)| value);
         self.rejected.iter().chain(negated).cloned().collect()
+    }
+
+    /// The numbers, names and tools that it asserts.
+    pub fn value_words(&self) -> BTreeSet<String> {
+        self.values.iter().filter(|_| !self.negated).map(|(_, value)| value.clone()).collect()
+    }
+
+    pub fn subject_words(&self) -> impl Iterator<Item = &str> {
+        let negated = self.values.iter().filter(|_| self.negated).map(|(_, value)| value);
+        self.subject.iter().chain(negated).map(String::as_str)
     }
 
     /// Words by which to find the statements that this one could contradict.
@@ -261,13 +286,22 @@ impl Claim {
     fn after_rejecting(&self, earlier: &Self, subjects: Subjects) -> Verdict {
         let is_choice =
             earlier.directive || earlier.values.iter().any(|(_, v)| self.rejected.contains(v));
+        let is_number = |word: &String| word.starts_with(|c: char| c.is_ascii_digit());
         match subjects {
             _ if !self.qualifiers().is_subset(&earlier.qualifiers()) && self.directive => {
                 Verdict::Conflicts
             }
             Subjects::Same | Subjects::Nested(_) | Subjects::Overlapping => Verdict::Replaces,
-            Subjects::Unnamed if is_choice => Verdict::Replaces,
-            Subjects::Apart if is_choice && self.directive => Verdict::Conflicts,
+            Subjects::Unnamed if is_choice || self.is_change => Verdict::Replaces,
+            // "We moved off Jenkins" need not say what Jenkins was for, as a number would.
+            Subjects::Apart if self.directive && is_choice => Verdict::Conflicts,
+            Subjects::Apart if !self.rejected.iter().any(is_number) => {
+                if self.conditions == 0 || self.is_change {
+                    Verdict::Replaces
+                } else {
+                    Verdict::Conflicts
+                }
+            }
             _ => Verdict::Compatible,
         }
     }
@@ -282,7 +316,10 @@ impl Claim {
             Verdict::Replaces
         } else if then.is_subset(&now) && same_mood {
             // It may be an exception: "never deploy on Fridays".
-            let is_exception = self.conditional && !earlier.conditional && !self.corrects;
+            let is_exception = !self.corrects
+                && (self.conditions > earlier.conditions
+                    || earlier.conditions > 0
+                    || now.len() > then.len() + 1);
             if is_exception { Verdict::Conflicts } else { Verdict::Replaces }
         } else {
             Verdict::Compatible
@@ -318,7 +355,13 @@ impl Claim {
         let unsure = if self.corrects { Verdict::Replaces } else { Verdict::Conflicts };
         let are_alternatives = matches!(shape, Shape::Alternative(_));
         let shared = self.subject.iter().filter(|word| earlier.subject.contains(word)).count();
+        // "Requires Node" and "requires Python" can both hold, as can two tools for one job.
+        let may_be_several =
+            shape == Shape::Name && !(self.equates && earlier.equates) && !self.is_change;
         match subjects {
+            Subjects::Same | Subjects::Nested(_) if may_be_several && !self.corrects => {
+                Verdict::Compatible
+            }
             Subjects::Same => Verdict::Replaces,
             Subjects::Nested(1) if qualified_alike && shared > 1 => Verdict::Replaces,
             Subjects::Nested(_) => unsure,

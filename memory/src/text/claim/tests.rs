@@ -31,6 +31,8 @@ fn a_later_statement_replaces_the_one_it_corrects() {
                 "Deploy from the release branch, not the main branch.",
             ),
             ("Start method names with 'a_'.", "From now on, prefix your methods with 'x_'."),
+            ("The database is MariaDB", "That's wrong, the database is PostgreSQL."),
+            ("The database is MariaDB", "We migrated from MariaDB to PostgreSQL last week."),
             ("Run migrations on deploy.", "Don't run migrations on deploy anymore."),
         ],
     );
@@ -49,6 +51,8 @@ fn statements_about_different_things_both_stand() {
             ("The Redis port is 6379.", "The Postgres port is 5432."),
             ("Use Redis for caching.", "Use Postgres for orders."),
             ("We use Redis.", "We use Sentry."),
+            ("The build requires Node", "The build requires Python"),
+            ("Always use Terraform for infrastructure", "Always use AWS for infrastructure"),
             ("Never use eval.", "Never use exec."),
             ("Always import the 'gzip' module.", "Always import the 'os' module."),
             ("Start method names with 'a_'.", "End method names with '_b'."),
@@ -67,6 +71,10 @@ fn unsure_cases_are_conflicts() {
         &[
             ("We use Postgres.", "We use SQLite."),
             ("We use Postgres.", "Use SQLite instead of Postgres for the tests."),
+            (
+                "Always run migrations before deploying.",
+                "Never run migrations before deploying on Fridays.",
+            ),
             ("Always run migrations.", "Never run migrations on Fridays."),
             ("The timeout is 30 seconds.", "The payment gateway timeout is 5 seconds."),
         ],
