@@ -114,18 +114,18 @@ def gate(shop: Workshop, fold: str, history: History) -> list[Row]:
     def opening(aelf: Scratch, project: Path, n: int, conversation: list[Json]) -> None:
         # Questions are also asked as soon as they can be, when the store is small.
         while answerable:
-            ask(aelf, project, answerable.pop(), True, 3)
-        ask(aelf, project, foreign[n % len(foreign)], False, 0.3)
+            ask(aelf, project, answerable.pop(), True, 4)
+        ask(aelf, project, foreign[n % len(foreign)], False, 0.1)
         name = conversation[0]["sessionId"]
         answerable.extend(q["text"] for q in history.labels["questions"] if conversation_of[q["row"]] == name)
         for row, text in openings(history, conversation):
-            ask(aelf, project, text, row in useful, 3 if row in useful else 1)
+            ask(aelf, project, text, row in useful, 2 if row in useful else 1.5)
 
     with replayed(shop, fold, history, opening) as (aelf, project):
         for question in history.labels["questions"]:
-            ask(aelf, project, question["text"], True, 3)
+            ask(aelf, project, question["text"], True, 6)
         for text in foreign:
-            ask(aelf, project, text, False, 0.2)
+            ask(aelf, project, text, False, 0.05)
     return rows
 
 

@@ -116,7 +116,7 @@ def gate(aelf: Scratch, every: list[Store]) -> dict[str, float]:
     edge = sorted(float(one.max()) for one in odds)[-int(FALSE_SHARE * len(unrelated))]
     weights["bias"] = round(weights["bias"] - edge, 2)
     # A question that gets no answer costs more than a wrong pointer does.
-    asked = [row for store in every if store.use == "questions" for row in examples(store, 5)]
+    asked = [row for store in every if store.use == "questions" for row in examples(store, 2.5)]
     return logistic(asked, weights | OF_QUESTIONS, 3, free=list(OF_QUESTIONS))
 
 

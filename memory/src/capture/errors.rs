@@ -5,15 +5,21 @@ use serde::{Deserialize, Serialize};
 
 use super::failure::Failure;
 use super::{Call, Capture, Target};
-use crate::Engine;
 use crate::recall::Block;
 use crate::record::{Details, Kind, Memory, Relation, Scope, Source, Status};
 use crate::store::Action;
 use crate::text::terms::words;
 use crate::text::topics::automatic_tags;
 use crate::text::{listed, one_line};
+use crate::{Engine, pattern};
 
 const MAX_FIXES_OFFERED: usize = 2;
+
+pattern!(
+    CALL_AND_ERROR =
+        r"^(?P<call>.*?) (?:failed|failed with|keeps failing here with): (?P<error>.*)"
+);
+pattern!(TASK_NAME = r#"^\[[^\]]*\]|\bscript "[^"]*"|^ELIFECYCLE"#);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -37,28 +43,23 @@ impl Memory {
             && self.error_details().is_some_and(|error| error.conversations >= 2 && !error.slip)
     }
 
-    /// Whether it is a fix or a lesson of aelf's for an error that only says that something
-    /// failed. Each such failure has a cause of its own, so nothing carries over.
-    pub(crate) fn is_about_any_failure(&self) -> bool {
+    /// The telling words of the error that aelf made it from, if it did. There are none if the
+    /// error only says that something failed: each such failure has a cause of its own.
+    pub(crate) fn error_words(&self) -> Option<Vec<String>> {
         const OF_ANY_FAILURE: &str =
-            "error err fail failure exit code status task script command test";
-        let first_line = self.text.lines().next().filter(|_| self.is_from_failures());
-        let Some((call, error)) = first_line.and_then(|line| line.split_once(" with: ")) else {
-            return false;
-        };
-        let known = words(call);
-        let tells = |word: &String| {
-            !known.contains(word) && !listed(OF_ANY_FAILURE, word) && word.parse::<u8>().is_err()
-        };
-        !words(error).iter().any(tells)
-    }
-
-    /// Whether aelf made it from calls that failed.
-    pub(crate) fn is_from_failures(&self) -> bool {
-        matches!(
+            "error err fail failur exit code status task script command test found output";
+        let is_from_failures = matches!(
             (self.kind, self.source),
             (Kind::Fix | Kind::Error, Source::Tool) | (Kind::Learning, Source::Inferred)
-        )
+        );
+        let found =
+            CALL_AND_ERROR.captures(self.text.lines().next().filter(|_| is_from_failures)?)?;
+        let (call, mut error) =
+            (words(&found["call"]), words(&TASK_NAME.replace_all(&found["error"], "")));
+        error.retain(|word| {
+            !call.contains(word) && !listed(OF_ANY_FAILURE, word) && word.parse::<u8>().is_err()
+        });
+        Some(error)
     }
 
     /// What aelf itself has seen of an error or a fix, to go after its text.
@@ -105,7 +106,7 @@ impl Engine {
             fixes.retain(|fix| {
                 let applies = fix.remedy().is_none_or(|remedy| remedy.applies_to(&failure, output));
                 applies
-                    && !fix.is_about_any_failure()
+                    && fix.error_words().is_none_or(|telling| !telling.is_empty())
                     && reach.contains(&fix.scope)
                     && fix.is_live(now)
                     && !fix.confidence.is_disputed()

@@ -179,19 +179,22 @@ impl Capture<'_, '_> {
     /// Makes remarks of this turn's statements that were not firm, as the agent has gone to work.
     pub(super) fn demote_tentative(&mut self) -> Result<()> {
         for id in std::mem::take(&mut self.progress.tentative) {
-            let Some(statement) =
-                self.change.get(id)?.filter(|one| one.is_live(self.at) && !one.locked)
-            else {
-                continue;
-            };
+            let stands =
+                |one: &Memory| one.is_live(self.at) && !one.locked && one.scope == *self.scope;
+            let Some(statement) = self.change.get(id)?.filter(stands) else { continue };
+            // An exception to an earlier rule is needed for as long as that is shown.
+            let rivals = self.change.related(id, Relation::Contradicts)?;
+            let is_exception =
+                rivals.iter().any(|rival| rival.is_rule() && rival.at < statement.at);
             // A transcript may deliver the last turn's work late.
             if self.at < statement.at {
                 self.progress.tentative.push(id);
-            } else if self.change.edges_of(id, &[Relation::Contradicts], 1)?.is_empty()
-                && statement.scope == *self.scope
-            {
+            } else if !is_exception {
                 self.change.cause = "it turned out to be about the work at hand".to_owned();
                 self.change.dismiss(&Notice { text: news_of(&statement), scope: None })?;
+                for edge in self.change.edges_of(id, &[Relation::Contradicts], u32::MAX)? {
+                    self.change.unlink(edge)?;
+                }
                 self.change.save(&Memory { kind: Kind::Remark, ..statement }, Action::Updated)?;
             }
         }

@@ -372,7 +372,10 @@ impl Capture<'_, '_> {
             Privacy { now: is_private, has_ended: false, ever: self.privacy.ever || is_private };
         if opens_turn {
             self.progress.said.clear();
-            self.progress.tentative.clear();
+            // After a prompt that was cut short, the work is still to come.
+            if !self.progress.interrupted {
+                self.progress.tentative.clear();
+            }
         }
         if source != Source::Agent {
             self.progress.unattended = source == Source::Unattended;

@@ -28,7 +28,7 @@ const STATED: f32 = 0.45;
 /// and the same where there is cause for doubt.
 const UNMISTAKABLE: f32 = 0.85;
 /// The log odds from which a short sentence, said alone, is a statement whatever follows it.
-const FIRM_ODDS: f32 = 2.5;
+const FIRM_ODDS: f32 = 3.5;
 /// The same if it says "always", "never" or "from now on".
 const ABSOLUTE_FIRM_ODDS: f32 = -1.0;
 /// Below this by its words alone, a sentence is not worth embedding.

@@ -27,6 +27,8 @@ const SUMMARY_ODDS: f32 = 3.0;
 /// What a remark loses if it surely needs its context or is for now. Labels of what lasts do
 /// not tell whether it can be read alone, so this is not fitted either.
 const MOMENTARY_ODDS: f32 = 2.0;
+/// Below these odds, a remark that names no subject gains nothing from being repeated.
+const GO_AHEAD_WORDING: f32 = -2.5;
 /// What a step of priority adds.
 const PRIORITY_ODDS: f32 = 1.0;
 
@@ -193,6 +195,21 @@ pub fn rank(said: &[Said], weights: &Linear) -> Vec<Ranked> {
         };
         let priority = f32::from(own.memory.priority) - f32::from(crate::record::DEFAULT_PRIORITY);
         let raised = SUMMARY_ODDS * f32::from(heard.summary.is_some()) + PRIORITY_ODDS * priority;
+        // "Go ahead" is said often, and means nothing alone.
+        let is_go_ahead =
+            own.terms.iter().all(|&term| is_minor(term)) && signals.related < GO_AHEAD_WORDING;
+        let signals = if is_go_ahead {
+            StrengthSignals {
+                near: 0.0,
+                same: 0.0,
+                spread: 0.0,
+                habit: 0.0,
+                foreign_near: 0.0,
+                ..signals
+            }
+        } else {
+            signals
+        };
         Ranked {
             strength: strength(signals.values()) + raised
                 - if heard.context.is_none() { MOMENTARY_ODDS * signals.momentary } else { 0.0 },
@@ -240,7 +257,10 @@ fn relations(said: &[Said]) -> Vec<Vec<(usize, f32)>> {
                     // The agent words its question anew each time.
                     Some((a, b)) if !a.is_disjoint(b) => (keyword + 0.25).min(1.0),
                     Some(_) => 0.0,
-                    None => (keyword + 0.05).min(1.0),
+                    // A few characters in common are chance.
+                    None => (keyword
+                        + 0.02 * own.terms.len().min(said[other].terms.len()).min(8) as f32)
+                        .min(1.0),
                 },
             };
             if likeness >= RELATED {

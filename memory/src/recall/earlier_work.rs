@@ -25,7 +25,7 @@ use crate::text::terms::{Term, is_minor, term_of, term_set};
 use crate::text::{clip, one_line};
 
 /// What a block with passages may come to, frame and other memories included.
-const BLOCK_CHARS: usize = 1680;
+const BLOCK_CHARS: usize = 1740;
 const REQUEST_BYTES: usize = 70;
 /// How many of the best passages are looked at for a block.
 const CONSIDERED: usize = 10;

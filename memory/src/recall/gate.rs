@@ -13,7 +13,7 @@ use crate::fitted::{Linear, signals};
 use crate::record::{Kind, Memory, Source};
 use crate::text::head;
 use crate::text::names::Names;
-use crate::text::terms::term_set;
+use crate::text::terms::{term_of, term_set};
 
 const MAX_MATCHES: usize = 5;
 const MAX_FINDINGS: usize = 3;
@@ -26,8 +26,6 @@ const FOLLOWER_GAP: f32 = 4.0;
 const SURE_ODDS: f32 = 4.5;
 /// A skill has to match as well as one memory of some 350 does.
 const SKILL_CROWD: f32 = 2.1;
-/// A fix comes with its failure. A prompt gets it by sharing this much wording.
-const SAME_ERROR: f32 = 0.5;
 /// A standing rule on the prompt's topic needs only this much likeness in meaning.
 const RULE_COSINE: f32 = 0.1;
 
@@ -116,7 +114,7 @@ pub fn objection(memory: &Memory) -> Option<Fate> {
     if memory.confidence.is_disputed() && !memory.locked {
         return Some(Fate::Disputed);
     }
-    if memory.gap().is_some_and(|gap| gap.resolved) || memory.is_about_any_failure() {
+    if memory.gap().is_some_and(|gap| gap.resolved) {
         return Some(Fate::NothingToTell);
     }
     let is_noise = memory.kind == Kind::Error
@@ -143,7 +141,7 @@ pub fn judge(
         let (signals, is_finding) =
             (GateSignals::of(hit, query, background), hit.memory.kind == Kind::Finding);
         let odds = fitted_odds(signals.values()) + record_odds(&hit.signals);
-        let room = if is_finding { MAX_FINDINGS } else { MAX_MATCHES };
+        let room = if is_finding && !query.inquires { MAX_FINDINGS } else { MAX_MATCHES };
         let is_near_best =
             admitted.first().is_none_or(|best| best.score - hit.score <= FOLLOWER_GAP);
         // A question has its gate wide already, for what answers it in other words.
@@ -155,9 +153,7 @@ pub fn judge(
             objection
         } else if hit.trail.is_none() && is_bare_name(&hit.memory, query) {
             Fate::NothingToTell
-        } else if hit.memory.is_from_failures()
-            && hit.signals.keyword.max(hit.signals.coverage) < SAME_ERROR
-        {
+        } else if is_about_another_error(hit, query) {
             Fate::BelowGate
         } else if hit.trail.is_some() && odds >= 0.0 {
             // These are few, and take no room from what matches.
@@ -178,6 +174,16 @@ pub fn judge(
         judged.push(Judgement { signals, odds, fate });
     }
     judged
+}
+
+/// A fix comes with its failure. A prompt gets it only by quoting half of the error, or by asking.
+fn is_about_another_error(hit: &Hit, query: &Query) -> bool {
+    hit.memory.error_words().is_some_and(|telling| {
+        let quoted = telling.iter().filter(|word| query.bag.has(term_of(word))).count();
+        quoted == 0
+            || 2 * quoted < telling.len() && !query.inquires
+            || quoted == 1 && telling.len() > 1
+    })
 }
 
 /// An entity with no summary says nothing. A definition with no comment says only where it is,
