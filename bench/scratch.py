@@ -93,7 +93,9 @@ class Scratch:
 
 
 @contextmanager
-def installed(executables: Path, home: Path | None = None, cache: Path | None = None) -> Iterator[Scratch]:
+def installed(
+    executables: Path, home: Path | None = None, cache: Path | None = None
+) -> Iterator[Scratch]:
     with tempfile.TemporaryDirectory(prefix="aelf-bench-") as temporary:
         scratch = Scratch(executables, (home or Path(temporary)).resolve(), cache)
         try:

@@ -20,7 +20,16 @@ from .common import DATA, LEFT_OUT, MODEL, Array, History, Workshop, optimum, ta
 # In the order of `Sort` in memory/src/capture/classifier.rs.
 STATEMENTS = ["requirement", "preference", "decision", "factual", "convention", "correction"]
 OTHERS = ["temporary", "supposition", "reported", "leaning", "steps", "passing"]
-SORTS = [*STATEMENTS, "temporary", "supposition", "reported", "leaning", "opening", "steps", "passing"]
+SORTS = [
+    *STATEMENTS,
+    "temporary",
+    "supposition",
+    "reported",
+    "leaning",
+    "opening",
+    "steps",
+    "passing",
+]
 SORT_PENALTY, LASTING_PENALTY = 0.04, 0.15
 WEIGHT_SCALE = 8
 MIN_USES = 3
@@ -45,7 +54,9 @@ class Features:
 
     def __init__(self, shop: Workshop) -> None:
         runtime = next(shop.downloads.glob("onnxruntime-*/*onnxruntime*"))
-        model = [shop.downloads / MODEL / name for name in ("model_quantized.onnx", "tokenizer.json")]
+        model = [
+            shop.downloads / MODEL / name for name in ("model_quantized.onnx", "tokenizer.json")
+        ]
         command = [shop.executables / "examples/features", runtime, *model]
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True)
@@ -60,7 +71,12 @@ class Features:
 def written() -> Iterator[Example]:
     for label, text in table("sentences.tsv"):
         sort = label.rstrip("!")
-        sorts = {"statement": STATEMENTS, "other": OTHERS, "lookback": ["passing"], "factual!": ["convention"]}.get(label, [sort])
+        sorts = {
+            "statement": STATEMENTS,
+            "other": OTHERS,
+            "lookback": ["passing"],
+            "factual!": ["convention"],
+        }.get(label, [sort])
         lasts = label.endswith("!") or sort in ("requirement", "preference")
         # Tidy sentences are unlike real remarks, so they are to teach little about those.
         weight = 0 if sort in ("statement", "leaning") else 0.03
@@ -75,17 +91,25 @@ def unknown() -> Iterator[Example]:
     pick = random.Random(1)
     for length in [*range(2, 12)] * 30:
         text = " ".join("".join(pick.choices(ascii_lowercase, k=6)) for _ in range(length))
-        yield Example(text.capitalize() + pick.choice(["", ".", " 2"]), (["passing"], 1), (0, 0.2), (0, 0.3))
+        yield Example(
+            text.capitalize() + pick.choice(["", ".", " 2"]), (["passing"], 1), (0, 0.2), (0, 0.3)
+        )
 
 
 def said(history: History, features: Features) -> Iterator[Example]:
     messages = [history.format.said_in(row) for row in history.rows]
-    typed = [text for text in messages if text and not text.startswith(("Implement the f", "User has a", "<", "/"))]
+    typed = [
+        text
+        for text in messages
+        if text and not text.startswith(("Implement the f", "User has a", "<", "/"))
+    ]
     split = [features.ask({"split": text}) for text in typed]
     uses = Counter(sentence for sentences in split for sentence in sentences)
     for text in uses:
         grade, is_lasting = history.grade(text), history.is_labelled_lasting(text)
-        is_typed = any(text in sentences and len(sentences) <= TYPED_SENTENCES for sentences in split)
+        is_typed = any(
+            text in sentences and len(sentences) <= TYPED_SENTENCES for sentences in split
+        )
         sorts = OTHERS if text.endswith(":") else ["passing"]
         yield Example(
             text,
@@ -113,7 +137,9 @@ def weights_of(x: Array, examples: list[Example], penalty: Array) -> Array:
     """
     allowed = np.array([[sort in one.sorts[0] for sort in SORTS] for one in examples])
     sort_weight = np.array([[one.sorts[1]] for one in examples])
-    targets, weights = np.array([[one.lasting, one.looks_back] for one in examples], float).transpose(2, 0, 1)
+    targets, weights = np.array(
+        [[one.lasting, one.looks_back] for one in examples], float
+    ).transpose(2, 0, 1)
     words, dense = x[0], np.c_[x[1], [3.0 * (one.history is None) for one in examples]]
     penalty = np.r_[penalty, 1]
     outputs, split = len(SORTS) + 2, words.shape[1]
@@ -135,8 +161,13 @@ def weights_of(x: Array, examples: list[Example], penalty: Array) -> Array:
         binary = odds[:, -2:]
         value = (sort_weight * np.log(every / right)).sum() + (stiffness * w**2).sum()
         value += (weights * (np.logaddexp(0, binary) - targets * binary)).sum()
-        errors = np.c_[sort_weight * (raised / every - raised * allowed / right), weights * (1 / (1 + np.exp(-binary)) - targets)]
-        return value, ((np.r_[words.T @ errors, dense.T @ errors] + 2 * stiffness * w) * unit).ravel()
+        errors = np.c_[
+            sort_weight * (raised / every - raised * allowed / right),
+            weights * (1 / (1 + np.exp(-binary)) - targets),
+        ]
+        return value, (
+            (np.r_[words.T @ errors, dense.T @ errors] + 2 * stiffness * w) * unit
+        ).ravel()
 
     return optimum(loss, len(penalty) * outputs, 100).reshape(-1, outputs) * unit
 
@@ -147,22 +178,43 @@ def fit(shop: Workshop) -> None:
     every += [one for history in shop.histories.values() for one in said(history, features)]
     inputs = {text: features.ask({"features": text}) for text in {one.text for one in every}}
     prototypes = (DATA / "conclusions.txt").read_text("utf-8").splitlines()
-    conclusion = np.mean([features.ask({"features": text})["meaning"] for text in prototypes], 0).round(3)
+    conclusion = np.mean(
+        [features.ask({"features": text})["meaning"] for text in prototypes], 0
+    ).round(3)
     for fold, left_out in LEFT_OUT.items():
         examples = [one for one in every if one.history not in left_out]
-        uses = Counter(word for one in examples if one.sorts[1] or one.lasting[1] for word, _ in inputs[one.text]["words"])
+        uses = Counter(
+            word
+            for one in examples
+            if one.sorts[1] or one.lasting[1]
+            for word, _ in inputs[one.text]["words"]
+        )
         columns = {word: n for n, word in enumerate(sorted(w for w in uses if uses[w] >= MIN_USES))}
-        cells = [(value, n, columns[word]) for n, one in enumerate(examples) for word, value in inputs[one.text]["words"] if word in columns]
+        cells = [
+            (value, n, columns[word])
+            for n, one in enumerate(examples)
+            for word, value in inputs[one.text]["words"]
+            if word in columns
+        ]
         values, at_row, at_column = zip(*cells, strict=True)
         words = sparse.csr_matrix((values, (at_row, at_column)), (len(examples), len(columns)))
         meaning = np.array([inputs[one.text]["meaning"] for one in examples])
         english = [n for n, one in enumerate(examples) if not inputs[one.text]["foreign"]]
         penalty = np.r_[np.full(len(columns), 1.3), np.ones(meaning.shape[1])]
         alone = weights_of((words, meaning[:, :0]), examples, np.ones(len(columns)))
-        both = weights_of((words[english], meaning[english]), [examples[n] for n in english], penalty)
-        stored = (WEIGHT_SCALE * np.c_[alone[:-1], both[: len(columns)]]).round().clip(-127, 127).astype(np.int8)
+        both = weights_of(
+            (words[english], meaning[english]), [examples[n] for n in english], penalty
+        )
+        stored = (
+            (WEIGHT_SCALE * np.c_[alone[:-1], both[: len(columns)]])
+            .round()
+            .clip(-127, 127)
+            .astype(np.int8)
+        )
         table_rows = (word.to_bytes(4, "big") + stored[n].tobytes() for word, n in columns.items())
         (shop.weights_folder(fold) / "fitted-words.bin").write_bytes(b"".join(table_rows))
         by_meaning = both[len(columns) : -1].T.round(2).tolist()
-        shop.store(fold, model=features.fingerprint, classifier=by_meaning, conclusion=conclusion.tolist())
+        shop.store(
+            fold, model=features.fingerprint, classifier=by_meaning, conclusion=conclusion.tolist()
+        )
         print(f"classifier, {fold}: {len(examples)} sentences, {len(columns)} features", flush=True)

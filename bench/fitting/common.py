@@ -29,7 +29,7 @@ FOLDS = {
     "skills-ja": ["skills-ja"],
     "viewer-zh": ["viewer-zh"],
 }
-LEFT_OUT = FOLDS | {"all": []}
+LEFT_OUT: dict[str, list[str]] = FOLDS | {"all": []}
 HISTORIES = [name for names in FOLDS.values() for name in names]
 
 
@@ -72,7 +72,7 @@ class Workshop:
         self.yardstick, self.packages = yardstick.resolve(), packages.resolve()
         self.histories = {name: History(self.yardstick, name) for name in HISTORIES}
         self.downloads = Path(Scratch(self.executables, self.work).env["AELF_CACHE"])
-        # Only if needed: a build whose weights have another shape cannot start until they are fitted.
+        # Only if needed: a build cannot start with weights of another shape.
         if not (self.downloads / MODEL).exists():
             with installed(self.executables):
                 pass
@@ -111,7 +111,9 @@ def named(names: Sequence[str], weights: Array) -> dict[str, float]:
     return {name: round(float(weight), 2) for name, weight in zip(names, weights, strict=True)}
 
 
-def logistic(rows: Sequence[tuple[Json, float, float]], start: Json, pull: float, free: Sequence[str] = ()) -> dict[str, float]:
+def logistic(
+    rows: Sequence[tuple[Json, float, float]], start: Json, pull: float, free: Sequence[str] = ()
+) -> dict[str, float]:
     """Fits (signals, target, weight). `pull` holds each weight to its `start`.
 
     If any are named as `free`, the others stay as they are.

@@ -18,7 +18,10 @@ from scratch import Json, Scratch
 
 from .common import FOLDS, LEFT_OUT, History, Workshop, listwise, logistic, table
 
-GUIDANCE = "bias wording related near same spread habit rule company thin foreign foreign_near objection answer answer_near"
+GUIDANCE = (
+    "bias wording related near same spread habit rule company thin foreign foreign_near "
+    "objection answer answer_near"
+)
 PASSAGE = (
     "keyword coverage request with_request turn neighbours semantic best_around mean_around "
     "concludes depth length interim asked plan subagent changes"
@@ -37,7 +40,10 @@ def zeros(names: str) -> Json:
 
 @contextmanager
 def replayed(
-    shop: Workshop, fold: str, history: History, before: Callable[[Scratch, Path, int, list[Json]], None]
+    shop: Workshop,
+    fold: str,
+    history: History,
+    before: Callable[[Scratch, Path, int, list[Json]], None],
 ) -> Iterator[tuple[Scratch, Path]]:
     """Reads a history into a new project, calling `before` ahead of each conversation.
 
@@ -50,12 +56,24 @@ def replayed(
         run = len(list(home.glob("run-*")))
         project, folder = aelf.project(f"run-{run}"), home / f".claude/projects/run-{run}"
         folder.mkdir(parents=True, exist_ok=True)
-        (home / "state/config.toml").write_text("exchange_days = 36500\nscan = false\nbackup_interval_hours = 0")
+        (home / "state/config.toml").write_text(
+            "exchange_days = 36500\nscan = false\nbackup_interval_hours = 0"
+        )
         aelf.aelf(project, "backfill")
         for n, (name, group) in enumerate(groupby(history.rows, lambda row: row["sessionId"])):
             rows = list(group)
             before(aelf, project, n, rows)
-            lines = (json.dumps(row | {"cwd": str(project), "promptId": f"{run}{row['uuid']}", "sessionId": f"{run}{name}"}) for row in rows)
+            lines = (
+                json.dumps(
+                    row
+                    | {
+                        "cwd": str(project),
+                        "promptId": f"{run}{row['uuid']}",
+                        "sessionId": f"{run}{name}",
+                    }
+                )
+                for row in rows
+            )
             text = re.sub(r'("(?:id|tool_use_id)": ")', rf"\g<1>{run}", "\n".join(lines))
             (folder / f"{name}.jsonl").write_text(text + "\n")
             aelf.aelf(project, "wait")
@@ -63,25 +81,37 @@ def replayed(
 
 
 def earlier_work(aelf: Scratch, project: Path, prompt: str) -> Json | None:
-    explained = json.loads(aelf.aelf(project, "why", "--json", "--", prompt.replace("\0", "")[:4000]))
+    explained = json.loads(
+        aelf.aelf(project, "why", "--json", "--", prompt.replace("\0", "")[:4000])
+    )
     return dict(explained["earlier_work"]) if "earlier_work" in explained else None
 
 
-def rank(shop: Workshop, fold: str, history: History) -> tuple[list[Row], list[tuple[list[Json], list[bool]]]]:
+def rank(
+    shop: Workshop, fold: str, history: History
+) -> tuple[list[Row], list[tuple[list[Json], list[bool]]]]:
     """Its remarks as they stood at several times, and its questions' passages."""
     every = max(1, len({row["sessionId"] for row in history.rows}) // SNAPSHOTS)
     remarks: list[Row] = []
 
     def snapshot(aelf: Scratch, project: Path, n: int, _: list[Json]) -> None:
         if n % every == every - 1:
-            listed = json.loads(aelf.aelf(project, "guidance", "--unfolded", "--json", "--limit", "9999"))
+            listed = json.loads(
+                aelf.aelf(project, "guidance", "--unfolded", "--json", "--limit", "9999")
+            )
             for one in (one for one in listed if not one["is_explicit"]):
                 text = one["memory"]["text"]
                 question = one["memory"].get("heard", {}).get("context", "")
-                is_lasting = history.is_labelled_lasting(text) or bool(question) and history.is_labelled_lasting(f"{question} {text}")
+                is_lasting = (
+                    history.is_labelled_lasting(text)
+                    or bool(question)
+                    and history.is_labelled_lasting(f"{question} {text}")
+                )
                 # Each item counts about once, however many wordings it has.
                 weight = 1 / SNAPSHOTS / one["conversations"] ** 0.5
-                remarks.append((one["signals"], 0.7 * is_lasting + 0.3 * history.grade(text), weight))
+                remarks.append(
+                    (one["signals"], 0.7 * is_lasting + 0.3 * history.grade(text), weight)
+                )
 
     with replayed(shop, fold, history, snapshot) as (aelf, project):
         lists = []
@@ -95,7 +125,11 @@ def rank(shop: Workshop, fold: str, history: History) -> tuple[list[Row], list[t
 def openings(history: History, conversation: list[Json]) -> list[tuple[str, str]]:
     """The first few typed prompts, each with its row's id."""
     prompts = ((row["uuid"], history.format.prompt_of(row)) for row in conversation)
-    return [(row, text) for row, text in prompts if text and not text.startswith(("<", "Implement the f"))][:3]
+    return [
+        (row, text)
+        for row, text in prompts
+        if text and not text.startswith(("<", "Implement the f"))
+    ][:3]
 
 
 def gate(shop: Workshop, fold: str, history: History) -> list[Row]:
@@ -117,7 +151,9 @@ def gate(shop: Workshop, fold: str, history: History) -> list[Row]:
             ask(aelf, project, answerable.pop(), True, 4)
         ask(aelf, project, foreign[n % len(foreign)], False, 0.1)
         name = conversation[0]["sessionId"]
-        answerable.extend(q["text"] for q in history.labels["questions"] if conversation_of[q["row"]] == name)
+        answerable.extend(
+            q["text"] for q in history.labels["questions"] if conversation_of[q["row"]] == name
+        )
         for row, text in openings(history, conversation):
             ask(aelf, project, text, row in useful, 2 if row in useful else 1.5)
 

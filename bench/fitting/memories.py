@@ -21,11 +21,12 @@ RANKING = {
     "crowd": -0.5, "standing": 0.8, "recency": 0.2, "stale": -0.3, "priority": 0.5,
 }  # fmt: skip
 GATE = {
-    "bias": -4.2, "keyword": 5.1, "coverage": 0.7, "semantic": 14, "substance": -2.7, "crowd": -0.95,
-    "lead": 7.4,
+    "bias": -4.2, "keyword": 5.1, "coverage": 0.7, "semantic": 14, "substance": -2.7,
+    "crowd": -0.95, "lead": 7.4,
 }  # fmt: skip
 OF_QUESTIONS = {
-    "question": 0, "question_semantic": 0, "question_crowd": 0, "finding": -0.6, "question_finding": 2.6,
+    "question": 0, "question_semantic": 0, "question_crowd": 0, "finding": -0.6,
+    "question_finding": 2.6,
 }  # fmt: skip
 PACKAGES = ["httpx", "commander", "walkdir"]
 # The gate is set so that this share of unrelated prompts gets a block.
@@ -58,33 +59,60 @@ def matches(pattern: str) -> Callable[[Json], bool]:
 def stores(shop: Workshop, aelf: Scratch) -> Iterator[Store]:
     def load(name: str, memories: list[Json]) -> Path:
         project = aelf.project(name)
-        lines = "".join(json.dumps({"key": m["id"], "text": m["text"], "at": m.get("at")}) + "\n" for m in memories)
+        lines = "".join(
+            json.dumps({"key": m["id"], "text": m["text"], "at": m.get("at")}) + "\n"
+            for m in memories
+        )
         aelf.run(project, ["aelf", "import", "--wait", "-"], lines.encode())
         return project
 
     recall = shop.yardstick / "recall"
     silent = rows(recall / "silence/queries.jsonl")
     for name in ("tasks", "bugs", "dialogue"):
-        memories, queries = (rows(recall / name / file) for file in ("memories.jsonl", "queries.jsonl"))
+        memories, queries = (
+            rows(recall / name / file) for file in ("memories.jsonl", "queries.jsonl")
+        )
         is_work = name != "dialogue"
         for group in sorted({m["group"] for m in memories}) if not is_work else [None]:
             project = load(f"{name}-{group}", [m for m in memories if group in (None, m["group"])])
-            asked = [(q["text"], has_key(q["relevant"])) for q in queries if group in (None, q["group"])]
-            unrelated = [q["text"] for q in silent if is_work and (name, q["kind"]) != ("bugs", "foreign-bug")]
-            yield Store(project, asked if is_work else asked[::2], unrelated, use="work" if is_work else "ranking")
+            asked = [
+                (q["text"], has_key(q["relevant"])) for q in queries if group in (None, q["group"])
+            ]
+            unrelated = [
+                q["text"]
+                for q in silent
+                if is_work and (name, q["kind"]) != ("bugs", "foreign-bug")
+            ]
+            yield Store(
+                project,
+                asked if is_work else asked[::2],
+                unrelated,
+                use="work" if is_work else "ranking",
+            )
     typed = [q["text"] for q in silent if q["kind"].endswith("-prompt")]
     pairs, pick = table("paraphrases.tsv"), random.Random(1)
-    for start, size in [(at, 2) for at in range(0, 60, 2)] + [(60, 10), (70, 10), (80, 30), (110, 50)]:
+    for start, size in [(at, 2) for at in range(0, 60, 2)] + [
+        (60, 10),
+        (70, 10),
+        (80, 30),
+        (110, 50),
+    ]:
         own, others = pairs[start : start + size], pairs[:start] + pairs[start + size :]
         project = load(f"facts-{start}", [{"id": fact, "text": fact} for fact, _ in own])
         asked = [(question, has_key([fact])) for fact, question in own]
-        yield Store(project, asked, pick.sample(typed, 2 * size), [q for _, q in pick.sample(others, size)])
+        yield Store(
+            project, asked, pick.sample(typed, 2 * size), [q for _, q in pick.sample(others, size)]
+        )
     questions = table("newcomer-questions.tsv") + table("layman-questions.tsv")
     for name in PACKAGES:
         project = aelf.home / name
         shutil.copytree(shop.packages / name, project, dirs_exist_ok=True)
         aelf.aelf(project, "onboard", "--wait")
-        asked = [(question, matches(pattern)) for package, question, pattern in questions if package == name]
+        asked = [
+            (question, matches(pattern))
+            for package, question, pattern in questions
+            if package == name
+        ]
         yield Store(project, asked, typed, [q for _, q in pick.sample(pairs, 15)])
 
 
@@ -92,7 +120,9 @@ def ranking(aelf: Scratch, every: list[Store]) -> dict[str, float]:
     lists = []
     for store in every:
         for text, is_right in store.queries:
-            hits = json.loads(aelf.aelf(store.project, "search", "--json", "--limit", "30", "--", text))
+            hits = json.loads(
+                aelf.aelf(store.project, "search", "--json", "--limit", "30", "--", text)
+            )
             lists.append(([hit["signals"] for hit in hits], [is_right(hit) for hit in hits]))
     return listwise(lists, RANKING, 1)
 
@@ -112,7 +142,11 @@ def gate(aelf: Scratch, every: list[Store]) -> dict[str, float]:
     work = [store for store in every if store.use == "work"]
     weights = logistic([row for store in work for row in examples(store, 3)], GATE, 100)
     unrelated = [judged(store, text) for store in work for text in store.unrelated]
-    odds = (matrix([signals for signals, _ in found], list(weights)) @ list(weights.values()) for found in unrelated if found)
+    odds = (
+        matrix([signals for signals, _ in found], list(weights)) @ list(weights.values())
+        for found in unrelated
+        if found
+    )
     edge = sorted(float(one.max()) for one in odds)[-int(FALSE_SHARE * len(unrelated))]
     weights["bias"] = round(weights["bias"] - edge, 2)
     # A question that gets no answer costs more than a wrong pointer does.

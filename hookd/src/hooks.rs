@@ -29,6 +29,8 @@ use crate::sidecar::Sidecar;
 const PROMPT_PATIENCE: Duration = Duration::from_millis(40);
 /// SessionStart has two seconds, and uses them so that the first prompt finds all loaded.
 const START_PATIENCE: Duration = Duration::from_millis(1200);
+/// Time enough to embed the last conversation's remarks, which are ranked better so.
+const EMBEDDING_PATIENCE: Duration = Duration::from_millis(60);
 /// What a queued activity is taken to hold besides its message.
 const ACTIVITY_BYTES: usize = 16_000;
 
@@ -170,6 +172,8 @@ impl<'a> Hook<'a> {
         engine.model(left());
         // The last conversation may have stopped a moment ago.
         capture.flush(left() / 4);
+        self.sidecar.embed_soon();
+        self.sidecar.embedding.flush(EMBEDDING_PATIENCE);
         let seen = self.context.lock().seen.clone();
         let mut block = Block::new(&seen, self.sidecar.config.get().briefing_tokens, self.now);
         self.add_briefing(!keeps_context, &mut block)?;

@@ -10,8 +10,8 @@ use std::{fs, thread};
 
 use aelf_hook_client::hook::MISSED_SESSION_START;
 use aelf_hook_client::{Home, platform};
-use aelf_memory::capture::Activity;
 use aelf_memory::capture::own_words::has_private_part;
+use aelf_memory::capture::{Activity, What};
 use aelf_memory::embed::{ModelFiles, ModelState};
 use aelf_memory::recall::RecallLog;
 use aelf_memory::{Engine, Id, Memory, Scope};
@@ -227,6 +227,10 @@ impl Sidecar {
             let observed = self.engine.observe(&scope, conversation, activities, keeping)?;
             self.count(CAPTURED, observed.handled);
             observed.changed.iter().for_each(|scope| self.after_write(scope));
+        }
+        // Remarks and exchanges are for later conversations, so they wait until the turn is over.
+        if activities.iter().any(|activity| matches!(activity.what, What::Stopped { .. })) {
+            self.embed_soon();
         }
         Ok(())
     }

@@ -154,7 +154,7 @@ pub enum Outcome {
 pub struct Observed {
     /// Prompts and calls that had not been handled before.
     pub handled: usize,
-    /// Where memories changed.
+    /// Where memories other than exchanges and remarks changed.
     pub changed: Vec<Scope>,
 }
 
@@ -293,7 +293,7 @@ impl Engine {
             if capture.privacy != privacy {
                 capture.change.set(&privacy_key, &capture.privacy)?;
             }
-            Ok(Observed { handled, changed: capture.change.scopes_written() })
+            Ok(Observed { handled, changed: capture.change.scopes_learned_in() })
         })
     }
 }

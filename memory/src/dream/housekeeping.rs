@@ -12,6 +12,8 @@ use crate::time::days_before;
 pub const GC_DAYS: u32 = 180;
 /// The scanner can find its own again.
 const FINDING_GC_DAYS: u32 = 30;
+/// In each project. Twice as many as are ranked.
+const MAX_REMARKS: u32 = 5000;
 const UNDO_HORIZON_DAYS: u32 = 90;
 const CONVERSATION_DAYS: u32 = 30;
 
@@ -31,12 +33,14 @@ impl Engine {
             let before = |days| days_before(now, days);
             let mut tidied =
                 Tidied { logs_pruned: change.prune_recall_logs()?, ..Tidied::default() };
+            let mut doomed = change.remarks_beyond(MAX_REMARKS)?;
             for (days, kind) in [(days, None), (FINDING_GC_DAYS, Some(Kind::Finding))] {
-                for memory in change.retired_before(before(days), kind)? {
-                    change.erase(&memory)?;
-                    tidied.memories_erased += 1;
-                }
+                doomed.extend(change.retired_before(before(days), kind)?);
             }
+            doomed.sort_by_key(|memory| memory.id);
+            doomed.dedup_by_key(|memory| memory.id);
+            doomed.iter().try_for_each(|memory| change.erase(memory))?;
+            tidied.memories_erased = doomed.len();
             tidied.events_compacted = change.compact(before(UNDO_HORIZON_DAYS))?;
             for folder in folders.iter().chain([&CONVERSATIONS, &PRIVATE_TURNS]) {
                 change.unset_older(folder, before(CONVERSATION_DAYS))?;

@@ -327,22 +327,43 @@ impl Index {
     }
 }
 
-/// The `count` slots with the highest scores above zero, best first; of equals, the newest.
-pub(super) fn best(scores: impl Iterator<Item = (Slot, f32)>, count: usize) -> Vec<Slot> {
-    let keep_best = |kept: &mut Vec<(Slot, f32)>| {
-        kept.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(b.0.cmp(&a.0)));
-        kept.truncate(count);
-    };
-    let (mut kept, mut floor) = (Vec::new(), f32::MIN_POSITIVE);
-    for (slot, score) in scores {
-        if score >= floor {
-            kept.push((slot, score));
-            if kept.len() > 3 * count {
-                keep_best(&mut kept);
-                floor = kept.last().map_or(floor, |(_, score)| *score);
+/// Keeps the slots with the highest scores above zero.
+pub(super) struct Best {
+    kept: Vec<(Slot, f32)>,
+    floor: f32,
+    count: usize,
+}
+
+impl Best {
+    pub fn new(count: usize) -> Self {
+        Self { kept: Vec::new(), floor: f32::MIN_POSITIVE, count }
+    }
+
+    #[inline]
+    pub fn offer(&mut self, slot: Slot, score: f32) {
+        if score >= self.floor {
+            self.kept.push((slot, score));
+            if self.kept.len() > 3 * self.count {
+                self.prune();
             }
         }
     }
-    keep_best(&mut kept);
-    kept.into_iter().map(|(slot, _)| slot).collect()
+
+    fn prune(&mut self) {
+        self.kept.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(b.0.cmp(&a.0)));
+        self.kept.truncate(self.count);
+        self.floor = self.kept.last().map_or(self.floor, |(_, score)| *score);
+    }
+
+    /// Best first; of equals, the newest.
+    pub fn into_slots(mut self) -> Vec<Slot> {
+        self.prune();
+        self.kept.into_iter().map(|(slot, _)| slot).collect()
+    }
+}
+
+pub(super) fn best(scores: impl Iterator<Item = (Slot, f32)>, count: usize) -> Vec<Slot> {
+    let mut best = Best::new(count);
+    scores.for_each(|(slot, score)| best.offer(slot, score));
+    best.into_slots()
 }

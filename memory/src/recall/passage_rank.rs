@@ -8,7 +8,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 use jiff::Timestamp;
 
-use super::index::best;
+use super::index::{Best, best};
 use super::query::Query;
 use super::turn_index::{TurnEntry, TurnIndex};
 use crate::embed::Vector;
@@ -89,6 +89,7 @@ struct Judge<'a> {
     total: f32,
     /// For each passage.
     held: Vec<Held>,
+    coverage: Vec<f32>,
 }
 
 /// Only turns in `period` are looked at, and in the one that the query names if it has any.
@@ -109,14 +110,14 @@ pub fn rank_passages(
             && named.as_ref().is_none_or(|named| named.contains(&turn.at))
     };
     let turns = || index.turns().iter().filter(|turn| is_wanted(turn));
-    let by_keyword = turns().flat_map(|turn| {
-        let request = judge.share(judge.held[turn.passages.start as usize]);
-        let judge = &judge;
-        turn.passages
-            .clone()
-            .map(move |at| (at, judge.share(judge.held[at as usize]) + request / 2.0))
-    });
-    let mut candidates = best(by_keyword, BY_KEYWORD);
+    let mut by_keyword = Best::new(BY_KEYWORD);
+    for turn in turns() {
+        let coverage = &judge.coverage[turn.passages.start as usize..turn.passages.end as usize];
+        for (at, own) in turn.passages.clone().zip(coverage) {
+            by_keyword.offer(at, own + coverage[0] / 2.0);
+        }
+    }
+    let mut candidates = by_keyword.into_slots();
     if let Some(vector) = vector.filter(|_| !query.foreign) {
         let near: Vec<u32> = match named {
             Some(_) => turns().flat_map(|turn| turn.passages.clone()).collect(),
@@ -156,13 +157,17 @@ impl<'a> Judge<'a> {
         let mut terms: Vec<_> = query.bag.weights.iter().map(weigh).collect();
         terms.sort_by(|a, b| b.2.total_cmp(&a.2));
         terms.truncate(Held::BITS as usize);
-        let mut held = vec![0; index.passage_count()];
-        for (bit, (term, ..)) in terms.iter().enumerate() {
-            index.holders(*term).iter().for_each(|&at| held[at as usize] |= 1 << bit);
-        }
-        let weights: Vec<f32> = terms.into_iter().map(|(_, weight, _)| weight).collect();
+        let weights: Vec<f32> = terms.iter().map(|(_, weight, _)| *weight).collect();
         let total = weights.iter().sum::<f32>().max(f32::EPSILON);
-        Self { index, vector, is_foreign: query.foreign, weights, total, held }
+        let (mut held, mut coverage) =
+            (vec![0; index.passage_count()], vec![0.0; index.passage_count()]);
+        for (bit, (term, weight, _)) in terms.iter().enumerate() {
+            for &at in index.holders(*term) {
+                held[at as usize] |= 1 << bit;
+                coverage[at as usize] += weight / total;
+            }
+        }
+        Self { index, vector, is_foreign: query.foreign, weights, total, held, coverage }
     }
 
     fn weights_of(&self, mut held: Held) -> impl Iterator<Item = f32> {
@@ -174,7 +179,7 @@ impl<'a> Judge<'a> {
     }
 
     fn share(&self, held: Held) -> f32 {
-        if held == 0 { 0.0 } else { self.weights_of(held).sum::<f32>() / self.total }
+        self.weights_of(held).fold(0.0, |sum, weight| sum + weight) / self.total
     }
 
     fn held_by(&self, passages: impl Iterator<Item = u32>) -> Held {
@@ -190,8 +195,7 @@ impl<'a> Judge<'a> {
     }
 
     fn semantic(&self, at: u32) -> f32 {
-        let by_wording =
-            || super::scorer::by_wording(self.keyword(at), self.share(self.held[at as usize]));
+        let by_wording = || super::scorer::by_wording(self.keyword(at), self.coverage[at as usize]);
         match self.vector.zip(self.index.vector(at)).map(|(query, own)| query.cosine(own)) {
             Some(cosine) if self.is_foreign => cosine.min(by_wording() + 0.1),
             Some(cosine) => cosine,
@@ -200,7 +204,7 @@ impl<'a> Judge<'a> {
     }
 
     fn likeness(&self, at: u32) -> f32 {
-        self.semantic(at) + self.share(self.held[at as usize])
+        self.semantic(at) + self.coverage[at as usize]
     }
 
     /// `known` has the likeness of the passages that were looked at before.
@@ -245,9 +249,8 @@ impl<'a> Judge<'a> {
 
     fn asked_before(&self) -> usize {
         const SAME: f32 = 0.7;
-        let asks_it = |turn: &&TurnEntry| {
-            turn.is_live && self.share(self.held[turn.passages.start as usize]) >= SAME
-        };
+        let asks_it =
+            |turn: &&TurnEntry| turn.is_live && self.coverage[turn.passages.start as usize] >= SAME;
         let conversations = self.index.turns().iter().filter(asks_it).map(|turn| turn.conversation);
         conversations.collect::<foldhash::HashSet<_>>().len()
     }

@@ -62,6 +62,11 @@ impl<'a> Change<'a> {
         self.touched.written.clone()
     }
 
+    /// The same, but for those that only got exchanges and remarks.
+    pub(crate) fn scopes_learned_in(&self) -> Vec<Scope> {
+        self.touched.learned.clone()
+    }
+
     pub(super) fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {
         Ok(self.db.prepare_cached(sql)?.execute(params)?)
     }
@@ -106,6 +111,9 @@ impl<'a> Change<'a> {
             .then(|| urgency(memory));
         let rev = self.next_rev(&memory.scope)?;
         self.note_guidance(memory);
+        if !memory.is_evidence() || before.is_some_and(|before| !before.is_evidence()) {
+            note(&mut self.touched.learned, &memory.scope);
+        }
         let id = memory.id.to_string();
         let seq = self.number("SELECT seq FROM memory WHERE id = ?", [&id])?;
         // Not REPLACE, which would also remove another memory that holds the same key.

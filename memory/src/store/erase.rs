@@ -58,6 +58,17 @@ impl Change<'_> {
         )
     }
 
+    /// The remarks of each scope beyond its newest `kept`.
+    pub(crate) fn remarks_beyond(&self, kept: u32) -> Result<Vec<Memory>> {
+        self.documents(
+            "SELECT body FROM memory WHERE seq IN (SELECT seq FROM (
+                 SELECT seq, row_number() OVER (PARTITION BY scope ORDER BY at DESC, seq DESC) AS place
+                 FROM memory INDEXED BY memory_kind WHERE kind = 'remark' AND status = 'live'
+             ) WHERE place > ?) AND NOT locked",
+            [kept],
+        )
+    }
+
     /// Drops the events from before `cutoff`, except the history of what people said, and the
     /// marks of activity that old. Tells how many events went.
     pub(crate) fn compact(&self, cutoff: Timestamp) -> Result<usize> {

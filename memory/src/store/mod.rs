@@ -47,6 +47,8 @@ pub(crate) struct Touched {
     pub written: Vec<Scope>,
     /// Scopes that lost rows, which no `rev` can tell.
     pub shrunk: Vec<Scope>,
+    /// Those of `written` that got more than exchanges and remarks.
+    pub learned: Vec<Scope>,
     /// Scopes in which something that the user said has changed.
     pub guided: Vec<Scope>,
     pub tombstones: bool,

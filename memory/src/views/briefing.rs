@@ -18,6 +18,8 @@ use crate::text::terms::{Term, is_minor, term_set};
 use crate::text::{clip, one_line};
 use crate::time::days_since;
 
+/// More than fit, as some are left out.
+const MAX_REMARKS: usize = 40;
 const MAX_PENDING: usize = 5;
 const MAX_OVERDUE: usize = 3;
 const MAX_PROFILE_FIELDS: usize = 8;
@@ -67,6 +69,7 @@ impl Engine {
         let (rules, mut remarks): (Vec<_>, Vec<_>) =
             items.into_iter().partition(|item| item.is_explicit);
         remarks.sort_by(|a, b| b.strength.total_cmp(&a.strength));
+        remarks.truncate(MAX_REMARKS);
         let (known, shelves) =
             (Known::of(briefing.known), self.shelves_now(reach, Instant::now())?);
         let holds = |memory: &Memory| memory.is_live(now) && !memory.confidence.is_disputed();

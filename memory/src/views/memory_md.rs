@@ -49,7 +49,9 @@ impl Engine {
             }
             let tallies = store.tallies(reach)?;
             let count = |status| {
-                tallies.iter().filter(|t| t.status == status).map(|t| t.count).sum::<u32>()
+                let learned =
+                    tallies.iter().filter(|t| !matches!(t.kind, Kind::Exchange | Kind::Remark));
+                learned.filter(|t| t.status == status).map(|t| t.count).sum::<u32>()
             };
             let (live, expired) = (count(Status::Live), count(Status::Expired));
             page += &format!(
