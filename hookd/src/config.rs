@@ -67,6 +67,7 @@ impl Config {
         Keeping {
             exchanges_since: keeps_any.then(|| days_before(now, self.exchange_days)),
             summaries: self.remember_line,
+            resumed: Vec::new(),
         }
     }
 

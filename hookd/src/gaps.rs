@@ -55,6 +55,13 @@ impl Gaps {
         self.0.read().iter().any(|gap| gap.covers(at, project, dir))
     }
 
+    /// When the pauses and exclusions of this place ended.
+    pub fn ends(&self, project: Option<Id>, dir: &Path) -> Vec<Timestamp> {
+        let is_here =
+            |gap: &&Gap| gap.reason != Reason::Declined && gap.covers(gap.from, project, dir);
+        self.0.read().iter().filter(is_here).filter_map(|gap| gap.until).collect()
+    }
+
     pub fn exclude(&self, now: Timestamp, project: Option<Id>, dir: &Path) -> bool {
         self.0.read().iter().any(|gap| {
             matches!(gap.reason, Reason::Excluded { .. }) && gap.covers(now, project, dir)

@@ -328,7 +328,11 @@ impl<'a> Hook<'a> {
             Event::PostToolUseFailure => request.failed(call.error.as_deref().unwrap_or_default()),
             _ => {
                 let result = text_of(turned_down?);
-                request.refused(&result, self.speaker).or_else(|| request.failed(&result))
+                // After a lost event the call may have run, and this be its output. The
+                // transcript can tell.
+                let is_credible = !self.sidecar.has_just_missed_a_hook();
+                let refusal = request.refused(&result, self.speaker).filter(|_| is_credible);
+                refusal.or_else(|| request.failed(&result))
             }
         };
         Some(what.into_iter().collect())

@@ -223,7 +223,8 @@ impl Sidecar {
             None => self.by_scope(conversation, project, &activities)?,
         };
         for (scope, activities) in runs {
-            let keeping = self.config.get().keeping(self.engine.now());
+            let mut keeping = self.config.get().keeping(self.engine.now());
+            keeping.resumed = self.gaps.ends(known, &site.root);
             let observed = self.engine.observe(&scope, conversation, activities, keeping)?;
             self.count(CAPTURED, observed.handled);
             observed.changed.iter().for_each(|scope| self.after_write(scope));
@@ -342,6 +343,12 @@ impl Sidecar {
             self.count(MISSED, misses.len());
             self.catch_up_soon();
         }
+    }
+
+    pub fn has_just_missed_a_hook(&self) -> bool {
+        self.collect_misses();
+        let missed = self.counters.all().remove(MISSED);
+        missed.is_some_and(|count| self.engine.now().duration_since(count.last).as_mins() < 10)
     }
 
     /// Notes a failure that nobody is waiting to hear of.

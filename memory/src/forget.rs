@@ -44,6 +44,12 @@ impl Change<'_> {
                 }
             }
         }
+        if memory.turn().is_some() {
+            let key = format!("snapshot:{}", memory.conversation.as_deref().unwrap_or_default());
+            let mut retellings = self.said_in(&[], &[(memory.id, memory.clone())].into())?;
+            retellings.extend(self.by_key(&memory.scope, &key)?.filter(|one| one.at >= memory.at));
+            retellings.into_iter().try_for_each(|other| self.forget(other).map(drop))?;
+        }
         let summary = memory.heard.as_ref().and_then(|heard| heard.summary);
         if let Some(summary) = summary.map(|id| self.get(id)).transpose()?.flatten() {
             self.forget(summary)?;
@@ -97,8 +103,8 @@ impl Change<'_> {
         Ok(doomed.into_keys().collect())
     }
 
-    /// The remarks that were made in the `doomed` turns, and the statements too in those that
-    /// were `chosen`.
+    /// The remarks and the agent's lessons of the `doomed` turns, and the statements too of those
+    /// that were `chosen`.
     fn said_in(&self, chosen: &[Memory], doomed: &BTreeMap<Id, Memory>) -> Result<Vec<Memory>> {
         let mut turns: HashMap<_, Vec<&Memory>> = HashMap::default();
         for turn in doomed.values().filter(|one| one.turn().is_some()) {
@@ -108,14 +114,16 @@ impl Change<'_> {
             (chosen.iter().map(|one| one.id).collect(), Vec::new());
         for scope in turns.values().flatten().map(|turn| &turn.scope).collect::<HashSet<_>>() {
             self.each_memory(Some(scope), |other| {
+                let is_lesson = other.kind == Kind::Learning && other.source == Source::Agent;
                 let holds_it = |turn: &&Memory| {
                     turn.text.contains(&other.text)
-                        && (other.is_evidence() || chosen.contains(&turn.id))
+                        && (other.is_evidence() || is_lesson || chosen.contains(&turn.id))
                 };
                 let is_said_there =
                     turns.get(&other.conversation).is_some_and(|turns| turns.iter().any(holds_it));
                 said.extend(
-                    (is_said_there && other.heard.is_some() && !other.locked).then_some(other),
+                    (is_said_there && (other.heard.is_some() || is_lesson) && !other.locked)
+                        .then_some(other),
                 );
                 Ok(())
             })?;
@@ -230,7 +238,11 @@ impl Engine {
             // Prompts and commands are kept in these, in any wording.
             change.blank_logged_queries()?;
             change.unset_older(crate::notice::FOLDER, Timestamp::MAX)?;
-            change.unset_older(crate::capture::CONVERSATIONS, Timestamp::MAX)?;
+            for scope in memories.iter().map(|one| &one.scope).collect::<HashSet<_>>() {
+                // A turn in another project is left to go on.
+                let own = if *scope == scope.global() { String::new() } else { scope.key() };
+                change.unset_ending(crate::capture::CONVERSATIONS, &own)?;
+            }
             Ok(erased)
         })?;
         self.store.scrub()?;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::record::Scope;
+use crate::record::{Id, Kind, Memory, Scope, Status};
 use crate::store::{Change, Reader};
 use crate::text::hex_hash;
 
@@ -14,6 +14,9 @@ pub struct Notice {
     pub text: String,
     /// Where it may be shown; anywhere if it quotes no memory.
     pub scope: Option<Scope>,
+    /// The statement that it announces, and is untrue without.
+    #[serde(default)]
+    about: Option<Id>,
 }
 
 impl Notice {
@@ -24,15 +27,31 @@ impl Notice {
 
 impl Reader<'_> {
     pub fn notices(&self, reach: &[Scope]) -> Result<Vec<Notice>> {
-        let mut notices: Vec<Notice> = self.settings(FOLDER)?;
-        notices.retain(|notice| notice.scope.as_ref().is_none_or(|scope| reach.contains(scope)));
+        let stands = |one: Memory| one.status != Status::Deleted && one.kind != Kind::Remark;
+        let mut notices = Vec::new();
+        for notice in self.settings::<Notice>(FOLDER)? {
+            let about = notice.about.map(|id| self.get(id)).transpose()?;
+            if notice.scope.as_ref().is_none_or(|scope| reach.contains(scope))
+                && about.is_none_or(|memory| memory.is_some_and(stands))
+            {
+                notices.push(notice);
+            }
+        }
         Ok(notices)
     }
 }
 
 impl Change<'_> {
     pub fn notify(&self, text: &str, scope: Option<Scope>) -> Result<()> {
-        let notice = Notice { text: crate::redact::redact(text).into_owned(), scope };
+        self.put_notice(text, scope, None)
+    }
+
+    pub(crate) fn notify_of(&self, statement: &Memory, text: &str) -> Result<()> {
+        self.put_notice(text, Some(statement.scope.clone()), Some(statement.id))
+    }
+
+    fn put_notice(&self, text: &str, scope: Option<Scope>, about: Option<Id>) -> Result<()> {
+        let notice = Notice { text: crate::redact::redact(text).into_owned(), scope, about };
         self.set(&notice.key(), &notice)
     }
 

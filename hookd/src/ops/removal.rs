@@ -32,7 +32,10 @@ impl Operation for Forget {
     fn show(&self, forgotten: &Vec<Memory>, screen: &mut Screen) {
         screen.memories(forgotten, false, "");
         let ids: Vec<String> = forgotten.iter().map(Memory::short_id).collect();
-        screen.aside(format!("To take it back: aelf undelete {}", ids.join(" ")));
+        screen.aside(format!(
+            "To take it back: aelf undelete {}, or with its exchanges: aelf undo",
+            ids.join(" ")
+        ));
     }
 }
 

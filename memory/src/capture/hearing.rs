@@ -7,7 +7,6 @@ use jiff::SignedDuration;
 use super::statements::{Judged, Verdict};
 use super::{Capture, Message, keep_last};
 use crate::kinds::heard::{Heard, Way};
-use crate::notice::Notice;
 use crate::pattern;
 use crate::record::{Kind, Memory, Relation, Source, short_id};
 use crate::redact::redact;
@@ -43,10 +42,6 @@ fn quoted(memory: &Memory) -> String {
     format!("“{}”", clip(&memory.text, NOTICE_BYTES))
 }
 
-fn news_of(rule: &Memory) -> String {
-    format!("aelf will remember {}. `aelf forget {}` takes it back.", quoted(rule), rule.short_id())
-}
-
 impl Capture<'_, '_> {
     /// Tells whether any of it had been forgotten.
     pub(super) fn hear(&mut self, message: &Message, way: Way, judged: &[Judged]) -> Result<bool> {
@@ -57,6 +52,7 @@ impl Capture<'_, '_> {
             context: message
                 .context
                 .as_ref()
+                .filter(|_| !self.privacy.now)
                 .map(|text| clip(&one_line(&redact(text)), CONTEXT_BYTES)),
             company: judged.len().saturating_sub(1) as u32,
             conversations: vec![u32::from_be_bytes([a, b, c, d])],
@@ -70,7 +66,7 @@ impl Capture<'_, '_> {
                 &one.text,
             ))?);
         }
-        let has_forgotten = forgotten.contains(&true);
+        let has_forgotten = forgotten.contains(&true) || self.is_snapshot_forgotten()?;
         for (one, _) in judged.iter().zip(forgotten).filter(|(_, is_forgotten)| !is_forgotten) {
             let remark = Memory {
                 heard: Some(heard.clone()),
@@ -112,7 +108,9 @@ impl Capture<'_, '_> {
             };
             match statement {
                 Some(statement) => self.state(statement, one)?,
-                None if is_remark && is_user && !has_forgotten => self.remark(remark)?,
+                None if is_remark && is_user && !has_forgotten && !self.privacy.now => {
+                    self.remark(remark)?
+                }
                 None => {}
             }
         }
@@ -169,11 +167,15 @@ impl Capture<'_, '_> {
                 short_id(self.change.id)
             ),
             None if *effect == Effect::Added && memory.is_rule() && memory.is_live(self.at) => {
-                news_of(memory)
+                format!(
+                    "aelf will remember {}. `aelf forget {}` takes it back.",
+                    quoted(memory),
+                    memory.short_id()
+                )
             }
             None => return Ok(()),
         };
-        self.change.notify(&notice, Some(memory.scope.clone()))
+        self.change.notify_of(memory, &notice)
     }
 
     /// Makes remarks of this turn's statements that were not firm, as the agent has gone to work.
@@ -191,7 +193,6 @@ impl Capture<'_, '_> {
                 self.progress.tentative.push(id);
             } else if !is_exception {
                 self.change.cause = "it turned out to be about the work at hand".to_owned();
-                self.change.dismiss(&Notice { text: news_of(&statement), scope: None })?;
                 for edge in self.change.edges_of(id, &[Relation::Contradicts], u32::MAX)? {
                     self.change.unlink(edge)?;
                 }
@@ -233,7 +234,9 @@ impl Capture<'_, '_> {
         let said = self.progress.said.iter().filter_map(|id| self.change.get(*id).transpose());
         let terms = term_set(summary);
         let shared = |one: &Memory| term_set(&one.text).intersection(&terms).count();
-        let meant = said.collect::<Result<Vec<_>>>()?.into_iter().max_by_key(shared);
+        let said = said.collect::<Result<Vec<_>>>()?.into_iter();
+        // The answer to a question is no wording of it.
+        let meant = said.filter(|one| !one.text.ends_with(['?', '？'])).max_by_key(shared);
         if let Some(meant) = meant.filter(|one| effect == Effect::Added && shared(one) > 0) {
             let heard =
                 meant.heard.clone().map(|heard| Heard { summary: Some(lesson.id), ..heard });

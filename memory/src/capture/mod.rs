@@ -9,6 +9,7 @@ mod failure;
 mod fixes;
 mod hearing;
 pub mod own_words;
+mod privacy;
 mod reactions;
 mod shell;
 mod snapshot;
@@ -33,6 +34,7 @@ use crate::kinds::turn::{Part, Speaker};
 use crate::record::{Id, Kind, Memory, Scope, Source};
 use crate::store::{Change, Reader};
 use crate::text::{Hash, file_name, hash};
+use privacy::Privacy;
 use statements::Judged;
 
 /// The settings folder that holds each conversation's [`Progress`].
@@ -111,12 +113,14 @@ impl Message {
 }
 
 /// What the user lets capture keep.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Keeping {
     /// Earlier turns would be past their retention. `None` keeps no exchanges.
     pub exchanges_since: Option<Timestamp>,
     /// Whether a reply's closing `Remember:` line is kept.
     pub summaries: bool,
+    /// When learning began again after a pause. A reply may answer what was asked during one.
+    pub resumed: Vec<Timestamp>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -173,17 +177,6 @@ struct Progress {
     tentative: Vec<Id>,
     interrupted: bool,
     unattended: bool,
-}
-
-/// What `<private>` covers. It follows the conversation into any project.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-struct Privacy {
-    /// The current turn had a private part, which the agent's work may repeat.
-    now: bool,
-    /// That turn has ended, and was not just interrupted or added to.
-    has_ended: bool,
-    /// Some turn had one, so a subagent's late report may be about it.
-    ever: bool,
 }
 
 /// One conversation's activity being handled, in one change.
@@ -309,6 +302,10 @@ impl Capture<'_, '_> {
         if is_work {
             self.demote_tentative()?;
         }
+        let (is_private, is_unheard) = (self.is_private(), self.follows_a_pause());
+        if matches!(activity.what, What::Call(..) | What::Said(..)) {
+            self.privacy.note_work(self.at);
+        }
         match &activity.what {
             What::Message(message) => self.on_message(id, message, judged)?,
             What::Scheduled(prompt) => _ = self.change.mark_handled(scheduled_mark(prompt))?,
@@ -318,20 +315,22 @@ impl Capture<'_, '_> {
             }
             What::Interrupted => self.progress.interrupted = true,
             What::Stopped { reply, branch, checkout } => {
-                let (reply, summaries) = hearing::split_summaries(reply);
-                self.privacy.has_ended = self.privacy.now;
-                self.on_stop(reply, branch.as_deref(), checkout.as_deref());
-                if !self.privacy.now {
+                self.privacy.note_stop(self.at);
+                let reply = if is_private || is_unheard { "" } else { reply };
+                let (told, summaries) = hearing::split_summaries(reply);
+                self.on_stop(told, branch.as_deref(), checkout.as_deref());
+                if !is_private && !is_unheard {
                     self.add_to_turn(Speaker::Agent, reply)?;
-                    if self.keeping.summaries && !self.progress.unattended {
-                        summaries.into_iter().try_for_each(|summary| self.on_summary(summary))?;
-                    }
+                }
+                if self.keeping.summaries && !self.progress.unattended {
+                    summaries.into_iter().try_for_each(|summary| self.on_summary(summary))?;
                 }
             }
-            _ if self.privacy.now => {}
+            _ if is_private => {}
+            What::Said(..) | What::Reported(_) if is_unheard => {}
             What::Said(speaker, text) => self.add_to_turn(*speaker, text)?,
             What::Reported(report) if !self.privacy.ever => {
-                self.continue_turn(id);
+                self.continue_turn(id)?;
                 self.add_to_turn(Speaker::Subagent, report)?;
             }
             What::Call(call, Outcome::Passed(output)) if self.is_reread => {
@@ -366,10 +365,7 @@ impl Capture<'_, '_> {
         let source = if is_scheduled { Source::Agent } else { message.source };
         let judged = if is_scheduled { &[] } else { judged };
         let opens_turn = message.context.is_none();
-        let goes_on = self.privacy.now && !(opens_turn && self.privacy.has_ended);
-        let is_private = own_words::has_private_part(&message.text) || goes_on;
-        self.privacy =
-            Privacy { now: is_private, has_ended: false, ever: self.privacy.ever || is_private };
+        let is_private = self.privacy.note_message(&message.text, opens_turn);
         if opens_turn {
             self.progress.said.clear();
             // After a prompt that was cut short, the work is still to come.
@@ -390,8 +386,7 @@ impl Capture<'_, '_> {
         } else {
             message.way
         };
-        let is_forgotten =
-            self.hear(message, way, judged)? || self.is_reread && self.is_snapshot_forgotten()?;
+        let is_forgotten = self.hear(message, way, judged)?;
         let speaker = if source == Source::User { Speaker::User } else { Speaker::Prompt };
         if let Some(context) = &message.context {
             let told = format!("(to: {context}) {}", message.text);
@@ -409,6 +404,8 @@ impl Capture<'_, '_> {
             request: Some(Part::new(speaker, &own_words::without_pastes(&message.text)))
                 .filter(|part| !part.text.is_empty()),
             only_states,
+            is_private,
+            said: self.progress.said.clone(),
             branch: message.branch.clone(),
         });
         Ok(())

@@ -219,7 +219,7 @@ impl Capture<'_, '_> {
             let known = draft.reply.as_ref().unwrap_or(&draft.snapshot.outcome);
             // A closing word does not take the place of what came of the work.
             let is_aside = !draft.worked && reply.len() < known.len().min(ASIDE_BYTES);
-            if !draft.nothing_asked && !self.privacy.now && !is_aside && !reply.is_empty() {
+            if !draft.nothing_asked && !is_aside && !reply.is_empty() {
                 draft.reply = Some(reply.to_owned());
             }
             let Snapshot { branch: known_branch, checkout: known_checkout, .. } =
@@ -235,9 +235,9 @@ impl Capture<'_, '_> {
         format!("snapshot:{}", self.conversation)
     }
 
-    /// Whether the user has had this conversation's snapshot forgotten, or something in it purged.
+    /// Whether the user has since had this conversation's snapshot forgotten, or something in it purged.
     pub(super) fn is_snapshot_forgotten(&self) -> Result<bool> {
-        let snapshot = self.new_memory(Kind::Snapshot, Source::Agent, "");
+        let snapshot = self.new_memory(Kind::Snapshot, Source::User, "");
         self.change.was_forgotten(&Memory { key: Some(self.snapshot_key()), ..snapshot })
     }
 

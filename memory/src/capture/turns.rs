@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{ACKNOWLEDGEMENT_BYTES, Call, Capture, Target, keep_last, snapshot};
 use crate::kinds::turn::{Part, Speaker, Turn, parts_of, text_of};
-use crate::record::{Kind, Memory, Source, Status};
+use crate::record::{Id, Kind, Memory, Source, Status};
 use crate::text::terms::{is_minor, term_set};
 use crate::text::{clip, head, hex_hash};
 
@@ -25,14 +25,17 @@ const REQUEST_BYTES: usize = 300;
 const MAX_CHANGES: usize = 20;
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Open {
+pub(super) struct Open {
     key: String,
-    at: Timestamp,
+    pub at: Timestamp,
     /// `None` if nothing of it is to be kept.
     source: Option<Source>,
     /// What was asked, until there is an answer to store it with.
     request: Option<(Speaker, String)>,
     only_states: bool,
+    pub is_private: bool,
+    /// The statements and remarks of its request, which may be forgotten before the reply.
+    said: Vec<Id>,
     branch: Option<String>,
     changes: Vec<String>,
 }
@@ -54,11 +57,13 @@ pub(super) struct Opening {
     pub source: Option<Source>,
     pub request: Option<Part>,
     pub only_states: bool,
+    pub is_private: bool,
+    pub said: Vec<Id>,
     pub branch: Option<String>,
 }
 
 impl Turns {
-    fn at(&mut self, at: Timestamp) -> Option<&mut Open> {
+    pub(super) fn at(&mut self, at: Timestamp) -> Option<&mut Open> {
         self.open.iter_mut().rfind(|turn| turn.at <= at)
     }
 
@@ -78,7 +83,7 @@ impl Turns {
 
 impl Capture<'_, '_> {
     pub(super) fn open_turn(&mut self, opening: Opening) {
-        let Opening { id, source, request, only_states, branch } = opening;
+        let Opening { id, source, request, only_states, is_private, said, branch } = opening;
         let is_kept = self.keeping.exchanges_since.is_some_and(|since| self.at >= since);
         let turn = Open {
             key: format!("turn:{}", hex_hash(&[self.conversation, &id])),
@@ -88,6 +93,8 @@ impl Capture<'_, '_> {
                 .filter(|_| is_kept && source.is_some())
                 .map(|part| (part.speaker, part.text)),
             only_states,
+            is_private,
+            said,
             branch,
             changes: Vec::new(),
         };
@@ -97,12 +104,24 @@ impl Capture<'_, '_> {
     }
 
     /// Starts another exchange for the turn that is open, with the same request.
-    pub(super) fn continue_turn(&mut self, id: &str) {
-        let Some(turn) = self.progress.turns.at(self.at).cloned() else { return };
+    pub(super) fn continue_turn(&mut self, id: &str) -> Result<()> {
+        let Some(turn) = self.progress.turns.at(self.at).cloned() else { return Ok(()) };
+        let Open { key, source, request, is_private, said, branch, .. } = turn;
+        let exchange =
+            Memory { key: Some(key), ..self.new_memory(Kind::Exchange, Source::Agent, "") };
+        let source = if self.change.was_forgotten(&exchange)? { None } else { source };
         let request =
-            turn.request.map(|(speaker, text)| Part { speaker, text: clip(&text, REQUEST_BYTES) });
-        let Open { source, branch, .. } = turn;
-        self.open_turn(Opening { id: id.to_owned(), source, request, only_states: false, branch });
+            request.map(|(speaker, text)| Part { speaker, text: clip(&text, REQUEST_BYTES) });
+        self.open_turn(Opening {
+            id: id.to_owned(),
+            source,
+            request,
+            only_states: false,
+            is_private,
+            said,
+            branch,
+        });
+        Ok(())
     }
 
     pub(super) fn add_to_turn(&mut self, speaker: Speaker, message: &str) -> Result<()> {
@@ -141,7 +160,7 @@ impl Capture<'_, '_> {
         let key = turn.key.clone();
         self.progress.turns.drafts.insert(key.clone(), (turn, parts));
         if is_new && is_full {
-            self.continue_turn(&key);
+            self.continue_turn(&key)?;
             return self.add_to_turn(speaker, message);
         }
         Ok(())
@@ -161,6 +180,11 @@ impl Capture<'_, '_> {
                 (!turn.changes.is_empty())
                     .then(|| Part::new(Speaker::Changed, &turn.changes.join(", "))),
             );
+            let said =
+                turn.said.iter().map(|id| self.change.get(*id)).collect::<Result<Vec<_>>>()?;
+            if said.iter().flatten().any(|one| one.status == Status::Deleted) {
+                continue;
+            }
             let known = self.change.by_key(self.scope, &turn.key)?;
             let exchange = Memory {
                 key: Some(turn.key),

@@ -42,7 +42,9 @@ impl Engine {
             doomed.iter().try_for_each(|memory| change.erase(memory))?;
             tidied.memories_erased = doomed.len();
             tidied.events_compacted = change.compact(before(UNDO_HORIZON_DAYS))?;
-            for folder in folders.iter().chain([&CONVERSATIONS, &PRIVATE_TURNS]) {
+            for folder in
+                folders.iter().chain([&CONVERSATIONS, &PRIVATE_TURNS, &crate::notice::FOLDER])
+            {
                 change.unset_older(folder, before(CONVERSATION_DAYS))?;
             }
             change.shrink()?;

@@ -268,6 +268,12 @@ impl<'a> Change<'a> {
         self.execute(sql, params![folder, cutoff.as_millisecond()])
     }
 
+    pub(crate) fn unset_ending(&self, folder: &str, ending: &str) -> Result<usize> {
+        let sql = "DELETE FROM setting WHERE key > ?1 || '/' AND key < ?1 || '0'
+            AND substr(key, length(key) + 1 - length(?2)) = ?2";
+        self.execute(sql, params![folder, ending])
+    }
+
     /// Notes that an activity was handled, and tells whether it is the first time.
     pub(crate) fn mark_handled(&self, hash: Hash) -> Result<bool> {
         let is_first = !self.was_handled(hash)?;
