@@ -138,7 +138,7 @@ impl Classifier {
 /// Whether it says in so many words that it always holds.
 pub fn is_absolute(sentence: &str) -> bool {
     pattern!(
-        ABSOLUTE = r"(?i)(?:^|[,:;] |\b(?:and|but|please|we|you|should|must) )(?:always|never) [a-z]|\b(?:from now on|going forward)\b"
+        ABSOLUTE = r"(?i)(?:^|[,:;] |\b(?:and|but|also|btw|please|we|you|should|must) )(?:always|never) [a-z]|\b(?:from now on|going forward)\b"
     );
     ABSOLUTE.is_match(sentence)
 }

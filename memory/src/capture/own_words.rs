@@ -36,7 +36,9 @@ pub fn own_words(text: &str) -> String {
     let unquoted = QUOTED.replace_all(&redact(&typed), GAP).into_owned();
     let start = head(&unquoted, END_BYTES);
     let end = tail(&unquoted[start.len()..], END_BYTES);
-    let lines = start.lines().chain(end.lines().skip(1)).map(str::trim_end);
+    let lines = start.lines().chain(end.lines().skip(1));
+    // A backslash is how a new line is typed in a terminal.
+    let lines = lines.map(|line| line.trim_end().trim_end_matches('\\'));
     let mut is_pasted = false;
     let is_typed = |line: &&str| {
         // A tool's message goes on in lines such as `note: …`.
@@ -53,7 +55,7 @@ pub(super) fn without_pastes(text: &str) -> String {
 }
 
 /// The text without the elements whose name `goes`. Clients wrap what they add in tags, which
-/// start a line or have a compound name; `<b>` inside a sentence is just a word.
+/// start a line, have a compound name or have attributes; `<b>` inside a sentence is just a word.
 pub fn without_elements(text: &str, goes: impl Fn(&str) -> bool) -> Cow<'_, str> {
     /// Each search for a closing tag may read to the end.
     const MAX_TAGS: usize = 200;
@@ -64,8 +66,10 @@ pub fn without_elements(text: &str, goes: impl Fn(&str) -> bool) -> Cow<'_, str>
         let (before, after) = (&text[..whole.start()], &text[whole.end()..]);
         let opens_line =
             before.trim_end_matches([' ', '\t']).chars().next_back().is_none_or(|c| c == '\n');
+        let is_closed_later =
+            || whole.as_str().contains('=') && after.contains(&format!("</{name}>"));
         from = whole.end();
-        if !goes(name) || !opens_line && !name.contains(['_', '-']) {
+        if !goes(name) || !opens_line && !name.contains(['_', '-']) && !is_closed_later() {
             continue;
         }
         // What is inside may hold a closing tag of its own, so the last counts, unless the

@@ -9,7 +9,7 @@ use crate::embed::Urgency;
 use crate::fitted::Fitted;
 use crate::record::Kind;
 use crate::redact::REDACTED;
-use crate::text::claim::may_correct;
+use crate::text::claim::{is_negated, may_correct};
 use crate::text::one_line;
 use crate::text::terms::{
     is_foreign, is_minor, is_stop_word, is_unspaced, stem, term_of, term_set,
@@ -29,7 +29,9 @@ const STATED: f32 = 0.45;
 const UNMISTAKABLE: f32 = 0.85;
 /// The log odds from which a short sentence, said alone, is a statement whatever follows it.
 const FIRM_ODDS: f32 = 3.5;
-/// The same if it says "always", "never" or "from now on".
+/// The same if it forbids something, as tasks seldom do,
+const NEGATED_FIRM_ODDS: f32 = 2.5;
+/// and if it says "always", "never" or "from now on".
 const ABSOLUTE_FIRM_ODDS: f32 = -1.0;
 /// Below this by its words alone, a sentence is not worth embedding.
 const WORTH_EMBEDDING: f32 = 0.2;
@@ -54,6 +56,11 @@ pattern!(
 pattern!(CONJUNCTION = r"(?:,? (?:and|but)|;) ");
 pattern!(
     EVERYWHERE = r"(?i)\b(?:(?:all|any|every)(?: of)? (?:my |our |the )?(?:projects?|repos?|repositor(?:y|ies))|across (?:projects|repos)|(?:no matter|whatever|regardless of) (?:the|which) (?:project|repo))\b"
+);
+// A name and a time, as a chat puts over each message.
+pattern!(
+    CHAT_HEADER =
+        r"^\p{L}[\p{L}.'-]*(?: \p{Lu}[\p{L}.'-]*)?,? +\[?[0-9]{1,2}:[0-9]{2}(?i: ?[ap]m)?\]?$"
 );
 pattern!(THIS_BRANCH = r"(?i)\b(?:this|the current) (?:[a-z]+ )?(?:branch|worktree)\b");
 
@@ -147,7 +154,7 @@ fn judge(message: &str, read: impl Fn(&str) -> Result<Reading>) -> Result<Vec<Ju
     let mut bar = if own.len() > TYPED_BYTES || has_title(&own) { UNMISTAKABLE } else { STATED };
     let (mut judged, mut under) = (Vec::<Judged>::new(), Under::Nothing);
     let (mut follows_introduction, mut may_retire) = (false, true);
-    for Sentence { text: whole, is_item } in sentences {
+    for (at, Sentence { text: whole, is_item }) in sentences.into_iter().enumerate() {
         let text = without_lead_in(whole);
         let is_first_under = std::mem::replace(&mut follows_introduction, is_introduction(text));
         // A list ends with its items. Others' words have no end that can be told, unless they
@@ -155,6 +162,9 @@ fn judge(message: &str, read: impl Fn(&str) -> Result<Reading>) -> Result<Vec<Ju
         let is_marked_off = is_first_under && text.contains(GAP.trim());
         if is_marked_off || under != Under::OthersWords && !is_item && !is_first_under {
             under = Under::Nothing;
+        }
+        if CHAT_HEADER.is_match(text) {
+            under = Under::OthersWords;
         }
         let mut push = |text: &str, verdict| judged.push(Judged::new(text, verdict));
         if under == Under::OthersWords || text.contains(GAP.trim()) {
@@ -193,10 +203,15 @@ fn judge(message: &str, read: impl Fn(&str) -> Result<Reading>) -> Result<Vec<Ju
         } else {
             // Its branch is recorded, and does not make it an order for now.
             let reading = read_with_preamble(&THIS_BRANCH.replace(whole, "the repo"), &read)?;
+            let (text, reading) = rule_after_a_task(text, &read)?.unwrap_or((text, reading));
             let verdict = match under {
                 Under::OwnRules => verdict_on(text, &reading, 1, DOUBTED, may_retire),
                 _ => verdict_on(text, &reading, count, bar, may_retire),
             };
+            let is_plain = matches!(verdict, Verdict::Passing | Verdict::Remark | Verdict::Leaning);
+            if is_plain && at + 1 < count && brings_in_others(text, &read)? {
+                under = Under::OthersWords;
+            }
             match verdict {
                 Verdict::NotOwn => under = Under::OthersWords,
                 // What follows may go on supposing, or be for now too.
@@ -205,14 +220,8 @@ fn judge(message: &str, read: impl Fn(&str) -> Result<Reading>) -> Result<Vec<Ju
                 }
                 _ => {}
             }
-            match (verdict, rule_after_a_task(text, &read)?) {
-                (Verdict::NotOwn | Verdict::Temporary | Verdict::Supposition, _) => {
-                    push(text, verdict)
-                }
-                (_, Some((rule, reading))) => {
-                    push(rule, verdict_on(rule, &reading, count, bar, may_retire))
-                }
-                (Verdict::Statement { .. }, _) => {
+            match verdict {
+                Verdict::Statement { .. } => {
                     facts_in(text, &read)?.into_iter().for_each(|fact| push(fact, verdict))
                 }
                 _ => push(text, verdict),
@@ -220,8 +229,31 @@ fn judge(message: &str, read: impl Fn(&str) -> Result<Reading>) -> Result<Vec<Ju
         }
     }
     judged.retain(|one| one.text.contains(char::is_alphanumeric));
+    apply_afterthoughts(&mut judged);
     judged.dedup_by(|a, b| a.text == b.text);
     Ok(judged)
+}
+
+/// "Just for today." limits the statement before it. Any other limit keeps that from retiring one.
+fn apply_afterthoughts(judged: &mut [Judged]) {
+    for at in 1..judged.len() {
+        let limit = judged[at].verdict;
+        if !matches!(limit, Verdict::Temporary | Verdict::Supposition) {
+            continue;
+        }
+        let subjects =
+            term_set(&judged[at].text).into_iter().filter(|&term| !is_minor(term)).count();
+        let before = &mut judged[at - 1];
+        before.verdict = match before.verdict {
+            verdict if is_absolute(&before.text) => verdict,
+            Verdict::Statement { .. } | Verdict::Remark if subjects <= 1 => limit,
+            Verdict::Statement { kind, is_firm, .. } => {
+                Verdict::Statement { kind, may_retire: false, is_firm }
+            }
+            Verdict::PossibleCorrection => Verdict::Remark,
+            verdict => verdict,
+        };
+    }
 }
 
 /// `count` is how many sentences its message has.
@@ -231,7 +263,13 @@ fn verdict_on(text: &str, reading: &Reading, count: usize, bar: f32, may_retire:
     // Real rules are short and come in short messages; pasted reviews only sound like them.
     let wordiness =
         (count as f32 / 2.0).ln().max(0.0) * 2.0 + (text.len() as f32 / 80.0).ln().max(0.0) * 3.0;
-    let firm = if is_absolute(text) { ABSOLUTE_FIRM_ODDS } else { FIRM_ODDS };
+    let firm = if is_absolute(text) {
+        ABSOLUTE_FIRM_ODDS
+    } else if is_negated(text) && reading.rules() >= UNMISTAKABLE {
+        NEGATED_FIRM_ODDS
+    } else {
+        FIRM_ODDS
+    };
     let is_firm = reading.states() >= 1.0 / (1.0 + (-firm - wordiness).exp());
     let hopeless = if count > TYPED_SENTENCES { HOPELESS_IN_A_DOCUMENT } else { HOPELESS };
     match reading.likeliest() {
@@ -288,6 +326,16 @@ fn is_introduction(sentence: &str) -> bool {
     sentence.ends_with([':', '：'])
 }
 
+/// "This is from their README" introduces others' words with or without a colon.
+fn brings_in_others(sentence: &str, read: &impl Fn(&str) -> Result<Reading>) -> Result<bool> {
+    /// With a colon, any task reads like an introduction, so it must do so a little without one.
+    const WITHOUT_COLON: f32 = 0.04;
+    let words = sentence.trim_end_matches('.');
+    Ok(words.ends_with(char::is_alphanumeric)
+        && read(words)?.chance(&[Sort::Reported]) >= WITHOUT_COLON
+        && read(&format!("{words}:"))?.chance(&[Sort::Reported]) >= UNMISTAKABLE)
+}
+
 fn asked_to_remember(sentence: &str) -> Option<&str> {
     let found = REMEMBER.captures(sentence)?;
     let bare = found.name("bare");
@@ -308,9 +356,9 @@ fn read_with_preamble(sentence: &str, read: &impl Fn(&str) -> Result<Reading>) -
     const LIMITS: [Sort; 3] = [Sort::Temporary, Sort::Supposition, Sort::Reported];
     let whole = read(sentence)?;
     let Some((preamble, rest)) = sentence.split_once(": ") else { return Ok(whole) };
-    let preamble = read(&format!("{preamble}:"))?;
-    if preamble.chance(&[Sort::Reported]) >= UNMISTAKABLE {
-        return Ok(preamble);
+    let introduction = read(&format!("{preamble}:"))?;
+    if introduction.chance(&[Sort::Reported]) >= UNMISTAKABLE && !is_absolute(preamble) {
+        return Ok(introduction);
     }
     let rest = read(rest)?;
     let is_rule = whole.chance(&LIMITS) < 0.5 && rest.rules() > whole.states().max(STATED);
@@ -331,7 +379,8 @@ fn rule_after_a_task<'a>(
 ) -> Result<Option<(&'a str, Reading)>> {
     let Some((task, rule)) = halves(sentence) else { return Ok(None) };
     let reading = read(rule)?;
-    let is_one = reading.rules() >= UNMISTAKABLE && read(task)?.chance(&[Sort::Passing]) >= STATED;
+    let bar = if is_absolute(rule) { STATED } else { UNMISTAKABLE };
+    let is_one = reading.rules() >= bar && read(task)?.chance(&[Sort::Passing]) >= STATED;
     Ok(is_one.then_some((rule, reading)))
 }
 

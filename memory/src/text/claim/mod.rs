@@ -29,13 +29,13 @@ pattern!(
     r"(?P<rejected>.+?)(?:$|[,;]|\.(?: |$)| (?:to|over|onto|and|with|for|in|on|when|as|from|anymore)\b)",
 );
 pattern!(
-    CORRECTS = r"(?i)^(?:no|nope|actually|correction|wrong|update|sorry)\b[,.:! ]|\b(?:no longer|any ?more|(?:is|are|we|s|re) now|now (?:use|run|live|on)|changed to|moved to|switch(?:ed|ing)? to|instead)\b"
+    CORRECTS = r"(?i)^(?:no|nope|actually|correction|wrong|update|sorry)\b[,.:! ]|^change of [a-z]+|\b(?:changed (?:my|our) minds?|no longer|any ?more|(?:is|are|we|s|re) now|now (?:use|run|live|on)|changed to|moved to|switch(?:ed|ing)? to|instead)\b"
 );
 pattern!(
     NEGATED = r"(?i)\b(?:never|not|cannot|dont|no longer|no more|avoid|stop|refrain)\b|n['’]t\b|^no [a-z]"
 );
 pattern!(
-    FIGURE_OF_SPEECH = r"(?i)\b(?:start|begin)(?P<verb> [a-z]+ing)\b|\b(?:do not|don['’]t|never) forget\b|^no[,.:!]|^(?:that|this)(?:['’]s| is) (?:not )?[a-z]+[,.:;]"
+    FIGURE_OF_SPEECH = r"(?i)\b(?:start|begin)(?P<verb> [a-z]+ing)\b|\b(?:do not|don['’]t|never) forget\b|^no[,.:!]|^(?:that|this)(?:['’]s| is) (?:not )?[a-z]+[,.:;]|^change of [a-z]+|\bchanged (?:my|our) minds?\b"
 );
 pattern!(TOKEN = r#"(?:^|[\s(])['"`‘“](?P<quoted>[^'"`’”\n]{1,60})['"`’”]|[\w@/~][\w@./:~+#'’-]*"#);
 pattern!(
@@ -44,6 +44,7 @@ pattern!(
 pattern!(
     MOVES = r"(?i)\b(?:switched|moved|migrated|changed|upgraded|renamed|ported|replaced|dropped|ditched|swapped)\b"
 );
+pattern!(POSSESSES = r"(?i)\b(?:has|have|requires?|needs?|depends? on|(?:is|are) an?) ");
 pattern!(FROM_NOW_ON = r"(?i)\b(?:from now on|going forward)\b");
 pattern!(ABSOLUTE = r"(?i)\b(?:always|only|from now on|going forward)\b");
 
@@ -122,8 +123,10 @@ pub struct Claim {
     absolute: bool,
     /// How many times it says when or where it holds.
     conditions: usize,
-    /// It says what something is, of which there is just one.
-    equates: bool,
+    /// What it says "is" something, of which there is then just one.
+    equated: Option<Vec<String>>,
+    /// It says what something has or needs, of which there may be several.
+    possesses: bool,
     /// It says that it holds from now on, and so that something else did.
     is_change: bool,
     /// Whether it says itself that something earlier was wrong.
@@ -185,6 +188,7 @@ impl Claim {
         }
         claim.conditions = RESTRICTS.find_iter(&FROM_NOW_ON.replace(&asserted, "")).count();
         claim.is_change |= FROM_NOW_ON.is_match(text);
+        claim.possesses = POSSESSES.is_match(&asserted);
         claim.negated = NEGATED.is_match(&asserted);
         claim.read(&asserted);
         Some(claim)
@@ -196,10 +200,10 @@ impl Claim {
             let (token, lower, quoted) = token_of(&found);
             let is_copula = listed("is are", &lower) || lower.ends_with("'s");
             if is_copula && !self.directive {
-                self.equates = true;
                 // All before "is" is the subject, however it looks: "worker 3 is on port 80".
                 self.subject
                     .extend(std::mem::take(&mut self.values).into_iter().map(|(_, value)| value));
+                self.equated.get_or_insert_with(|| self.subject.clone());
             }
             match shape(token, &lower, quoted, position) {
                 Some(shape)
@@ -314,7 +318,7 @@ impl Claim {
             Verdict::Compatible
         } else if now == then || now.is_subset(&then) && same_mood {
             Verdict::Replaces
-        } else if then.is_subset(&now) && same_mood {
+        } else if then.is_subset(&now) && (same_mood || self.corrects && then.len() > 1) {
             // It may be an exception: "never deploy on Fridays".
             let is_exception = !self.corrects
                 && (self.conditions > earlier.conditions
@@ -342,7 +346,16 @@ impl Claim {
         };
         let changed: BTreeSet<Shape> =
             self.values.iter().map(|(shape, _)| *shape).filter(differs).collect();
-        let Some(&shape) = changed.first() else { return Verdict::Compatible };
+        let Some(&shape) = changed.first() else {
+            // "The default branch is now main" has no value that can be told by its shape.
+            let is_same_thing = self.equated == earlier.equated
+                && self.equated.as_ref().is_some_and(|thing| !thing.is_empty());
+            let (now, then) = (self.asserted(), earlier.asserted());
+            let is_one_word = now.len() <= then.len() && then.difference(&now).count() == 1;
+            let differs = is_one_word || self.corrects && now != then;
+            let is_unsure = is_same_thing && differs && earlier.values.is_empty();
+            return if is_unsure { Verdict::Conflicts } else { Verdict::Compatible };
+        };
         let qualified_alike = self.qualifiers() == earlier.qualifiers();
         if changed.contains(&Shape::Affix) && qualified_alike && self.qualifiers().len() > 1 {
             return Verdict::Replaces;
@@ -356,18 +369,26 @@ impl Claim {
         let are_alternatives = matches!(shape, Shape::Alternative(_));
         let shared = self.subject.iter().filter(|word| earlier.subject.contains(word)).count();
         // "Requires Node" and "requires Python" can both hold, as can two tools for one job.
-        let may_be_several =
-            shape == Shape::Name && !(self.equates && earlier.equates) && !self.is_change;
+        let may_be_several = !self.is_change
+            && (shape == Shape::Name && (self.equated.is_none() || earlier.equated.is_none())
+                || matches!(shape, Shape::Name | Shape::Code) && self.possesses);
+        // "Tabs in Makefiles" leaves "spaces" standing for all else.
+        let is_exception = self.directive
+            && self.conditions > earlier.conditions
+            && self.subject.len() + self.values.len()
+                > earlier.subject.len() + earlier.values.len()
+            && !(self.corrects || self.is_change);
+        let sure = if is_exception { Verdict::Conflicts } else { Verdict::Replaces };
         match subjects {
             Subjects::Same | Subjects::Nested(_) if may_be_several && !self.corrects => {
                 Verdict::Compatible
             }
-            Subjects::Same => Verdict::Replaces,
-            Subjects::Nested(1) if qualified_alike && shared > 1 => Verdict::Replaces,
+            Subjects::Same => sure,
+            Subjects::Nested(1) if qualified_alike && shared > 1 => sure,
             Subjects::Nested(_) => unsure,
             Subjects::Overlapping if shared > 1 || are_alternatives => unsure,
             Subjects::Unnamed if are_alternatives && !qualified_alike => Verdict::Conflicts,
-            Subjects::Unnamed if are_alternatives && self.absolute => Verdict::Replaces,
+            Subjects::Unnamed if are_alternatives && self.absolute => sure,
             Subjects::Unnamed if are_alternatives => unsure,
             _ => Verdict::Compatible,
         }

@@ -24,6 +24,11 @@ fn a_later_statement_replaces_the_one_it_corrects() {
             ("We use PostgreSQL for the database.", "Actually we use MySQL, not Postgres."),
             ("Use Slack for team chat.", "Use Discord for team chat from now on."),
             ("Always use a linter.", "Never use a linter."),
+            (
+                "Never use semicolons in tests.",
+                "I changed my mind: always use semicolons in tests.",
+            ),
+            ("we track runs in wandb", "we dont use wandb anymore, we track runs in mlflow"),
             ("Use moment for dates.", "Replace moment with date-fns."),
             ("Indent with tabs.", "I prefer spaces over tabs."),
             (
@@ -53,6 +58,7 @@ fn statements_about_different_things_both_stand() {
             ("We use Redis.", "We use Sentry."),
             ("The build requires Node", "The build requires Python"),
             ("Always use Terraform for infrastructure", "Always use AWS for infrastructure"),
+            ("The table has an index on user_id", "The table has an index on created_at"),
             ("Never use eval.", "Never use exec."),
             ("Always import the 'gzip' module.", "Always import the 'os' module."),
             ("Start method names with 'a_'.", "End method names with '_b'."),
@@ -76,6 +82,8 @@ fn unsure_cases_are_conflicts() {
                 "Never run migrations before deploying on Fridays.",
             ),
             ("Always run migrations.", "Never run migrations on Fridays."),
+            ("The default branch is master.", "The default branch is now main."),
+            ("Always indent with spaces.", "Always indent with tabs in Makefiles."),
             ("The timeout is 30 seconds.", "The payment gateway timeout is 5 seconds."),
         ],
     );
