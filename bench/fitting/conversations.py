@@ -19,14 +19,14 @@ from scratch import Json, Scratch
 from .common import FOLDS, LEFT_OUT, History, Workshop, listwise, logistic, table
 
 GUIDANCE = (
-    "bias wording related near same spread habit rule company thin foreign foreign_near "
-    "objection answer answer_near"
+    "bias wording related near same spread habit rule company company_near thin "
+    "foreign foreign_near foreign_same objection answer answer_near"
 )
 PASSAGE = (
     "keyword coverage request with_request turn neighbours semantic best_around mean_around "
     "concludes depth length interim asked plan subagent changes"
 )
-GATE = "bias looks_back coverage turn best_around evidence routine"
+GATE = "bias looks_back may_ask coverage turn best_around evidence routine"
 # An item is briefed from this probability of being labelled lasting on.
 BRIEFED_ODDS = -1.0
 SNAPSHOTS = 8
@@ -155,7 +155,7 @@ def gate(shop: Workshop, fold: str, history: History) -> list[Row]:
             q["text"] for q in history.labels["questions"] if conversation_of[q["row"]] == name
         )
         for row, text in openings(history, conversation):
-            ask(aelf, project, text, row in useful, 2 if row in useful else 1.5)
+            ask(aelf, project, text, row in useful, 2 if row in useful else 2)
 
     with replayed(shop, fold, history, opening) as (aelf, project):
         for question in history.labels["questions"]:

@@ -180,6 +180,59 @@ fn private_turns_stay_out_and_forget_and_purge_reach_exchanges() {
 }
 
 #[test]
+fn a_reply_to_what_was_asked_during_a_pause_or_in_private_is_not_kept() {
+    let world = World::new();
+    let chat = turn(&world, TASK, CAUSE);
+    world.ok(&["pause"]);
+    chat.say("draft a letter to Zorblax about my salary");
+    world.ok(&["resume"]);
+    chat.stop("The letter asks Zorblax for a raise.\nRemember: the user works at Zorblax.");
+
+    let hidden = "I drafted it.\nRemember: the client Wexcorp pays in euros.";
+    chat.say("<private>the client is Wexcorp</private> draft the contract");
+    let row = chat.row("assistant", json!([{"type": "text", "text": hidden}]));
+    chat.stop(hidden);
+    chat.say("now fix the footer layout");
+    chat.record([row]);
+    chat.stop("The footer is a flex container now, so it no longer overlaps.");
+    world.ok(&["wait"]);
+
+    assert_eq!(world.of_kind("exchange").len(), 2);
+    assert!(world.files_holding("Zorblax").is_empty() && world.files_holding("Wexcorp").is_empty());
+}
+
+#[test]
+fn what_is_forgotten_takes_its_turn_and_its_lesson_along() {
+    let world = World::new();
+    let chat = world.chat();
+    chat.say("Remember that the staging host is blorp-seven. Then find out why login is slow.");
+    world.ok(&["wait"]);
+    world.ok(&["forget", &id_of(&world.of_kind("factual")[0])]);
+    chat.stop("Login is slow because the session table has no index on its user column.");
+    world.ok(&["wait"]);
+    assert!(world.of_kind("exchange").is_empty());
+
+    turn(&world, TASK, &format!("{CAUSE}\nRemember: invoice totals are rounded once."));
+    assert_eq!(world.of_kind("learning").len(), 1);
+    world.ok(&["forget", &id_of(&world.of_kind("exchange")[0])]);
+    assert_text(&world.ok(&["export"]), &[], &["rounded", "blorp-seven"]);
+}
+
+#[test]
+fn a_plain_question_is_answered_in_mid_flow_and_a_task_gets_no_echo_of_itself() {
+    let world = World::new();
+    turn(&world, TASK, CAUSE);
+    let chat = world.chat();
+    chat.say("make the footer sticky on short pages");
+    assert_text(&chat.say(QUESTION), &["rounded before the sum"], &[]);
+
+    let task = "Add a thumbnail strip to the gallery page, with lazy loading, keyboard \
+        navigation, a caption overlay and a counter, and hide the strip on narrow phones.";
+    turn(&world, task, "I could not start, as the build server is being replaced this afternoon.");
+    assert_text(&world.ask(task), &[], &["keyboard"]);
+}
+
+#[test]
 fn retention_and_size_are_the_users_to_set_and_a_broken_file_erases_nothing() {
     let world = World::without_model();
     past_turn(&world, 400, "an ancient question on tariffs", "An ancient answer.");

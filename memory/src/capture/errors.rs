@@ -16,10 +16,12 @@ use crate::{Engine, pattern};
 const MAX_FIXES_OFFERED: usize = 2;
 
 pattern!(
-    CALL_AND_ERROR =
-        r"^(?P<call>.*?) (?:failed|failed with|keeps failing here with): (?P<error>.*)"
+    CALL_AND_ERROR = r"^(?P<call>.*?) (?:failed|failed with|keeps failing here with): (?P<error>.*?)(?: First: |$)"
 );
-pattern!(TASK_NAME = r#"^\[[^\]]*\]|\bscript "[^"]*"|^ELIFECYCLE"#);
+// A task's name, and a failed assertion, say nothing of the cause.
+pattern!(
+    NOT_TELLING = r#"^\[[^\]]*\]|\bscript "[^"]*"|^ELIFECYCLE|.*\b(?:expect\(|(?i:assert)).*"#
+);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -55,7 +57,7 @@ impl Memory {
         let found =
             CALL_AND_ERROR.captures(self.text.lines().next().filter(|_| is_from_failures)?)?;
         let (call, mut error) =
-            (words(&found["call"]), words(&TASK_NAME.replace_all(&found["error"], "")));
+            (words(&found["call"]), words(&NOT_TELLING.replace_all(&found["error"], "")));
         error.retain(|word| {
             !call.contains(word) && !listed(OF_ANY_FAILURE, word) && word.parse::<u8>().is_err()
         });

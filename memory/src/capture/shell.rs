@@ -21,7 +21,7 @@ pattern!(
     r"|checkout (?:[^ ]+ )?(?:--|\.|-f)(?: |$)|restore\b|stash (?:drop|clear)|branch -D|commit\b[^;&|]* -[a-z]*n[a-z]*\b|filter-)",
     r"|--no-verify|--no-gpg-sign|--force\b|--insecure|--no-check-cert|--skip|--ignore\b|--ignore-(?:scripts|errors)|--deselect",
     r"|--break-system-packages|--trusted-host|--passWithNoTests|--accept-data-loss|-DskipTests|-Dmaven\.test\.skip| -x test\b",
-    r#"|-k ["']?not\b|\bcurl\b[^;&|]* -[a-zA-Z]*k|\| *(?:sudo )?(?:ba)?sh\b|\|\| *(?:true|:|exit 0)|\bSKIP[A-Z_]*=|\bHUSKY=0"#,
+    r#"|-k ["']?not\b|\bcurl\b[^;&|]* -[a-zA-Z]*k|\| *(?:sudo )?(?:ba)?sh\b|\|\| *(?:true|:|exit 0|echo)|\bSKIP[A-Z_]*=|\bHUSKY=0"#,
     r"|(?i:sslverify|strict-ssl|ssl_no_verify|reject_unauthorized|core\.hookspath)|\bchmod\b[^;&|]*777",
     r"|(?i:\b(?:drop +(?:table|database|schema)|truncate |delete +from|flushall|dropdb|db:(?:drop|reset)|migrate[: ](?:reset|fresh)))",
     r"|\b(?:mkfs|shred|killall|pkill|dd +if=|terraform destroy|kubectl delete|volume rm)|\b(?:system|volume) prune| down\b[^;&|]* (?:-v|--volumes)| -delete\b",

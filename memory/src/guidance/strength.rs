@@ -29,6 +29,8 @@ const SUMMARY_ODDS: f32 = 3.0;
 const MOMENTARY_ODDS: f32 = 2.0;
 /// Below these odds, a remark that names no subject gains nothing from being repeated.
 const GO_AHEAD_WORDING: f32 = -2.5;
+/// The odds that stand for any wording that is not English. The classifier's own only mislead.
+const FOREIGN_WORDING: f32 = -3.0;
 /// What a step of priority adds.
 const PRIORITY_ODDS: f32 = 1.0;
 
@@ -53,12 +55,15 @@ signals! {
         momentary,
         /// The logarithm of how many sentences its message had.
         company,
+        /// That times `near`. A long message counts less against what is repeated.
+        company_near,
         /// It has at most one word that names a subject.
         thin,
-        /// It is not English, so its wording tells less.
+        /// It is not English, so its wording tells nothing.
         foreign,
-        /// `near`, if it is not English.
+        /// `near` and `same`, if it is not English.
         foreign_near,
+        foreign_same,
         /// It came with a refusal or an interruption.
         objection,
         /// It answered a question of the agent's.
@@ -85,7 +90,7 @@ impl Said {
     pub fn new(
         memory: Memory,
         vector: Option<Vector>,
-        reading: Reading,
+        mut reading: Reading,
         is_explicit: bool,
     ) -> Self {
         let heard = memory.heard.as_ref();
@@ -106,6 +111,9 @@ impl Said {
                 .chain([term_of(&first_word.to_lowercase())])
                 .collect()
         });
+        if is_foreign {
+            reading.lasting = FOREIGN_WORDING;
+        }
         let vector = vector.filter(|_| !is_foreign && question.is_none());
         Self { memory, vector, reading, is_explicit, is_foreign, terms, answer, conversations }
     }
@@ -164,10 +172,18 @@ pub fn rank(said: &[Said], weights: &Linear) -> Vec<Ranked> {
             odds += ramp(likeness, RELATED, 0.3) * said[other].reading.lasting;
             weight += ramp(likeness, RELATED, 0.3);
         }
+        let related_odds = odds / weight;
+        // "Go ahead" is said often, and means nothing alone.
+        let is_go_ahead =
+            own.terms.iter().all(|&term| is_minor(term)) && related_odds < GO_AHEAD_WORDING;
         // Its own conversation is among them, which makes the logarithm start at 0.
-        let repeats =
-            |from, width| nearest.values().map(|&one| ramp(one, from, width)).sum::<f32>().ln();
-        let (near, heard) = (repeats(NEAR, 0.2), own.memory.heard.clone().unwrap_or_default());
+        let repeats = |from, width| {
+            let count: f32 = nearest.values().map(|&one| ramp(one, from, width)).sum();
+            if is_go_ahead { 0.0 } else { count.ln() }
+        };
+        let (near, same) = (repeats(NEAR, 0.2), repeats(SAME, 0.1));
+        let heard = own.memory.heard.clone().unwrap_or_default();
+        let company = (heard.company as f32).ln_1p();
         let (foreign, answer) = (f32::from(own.is_foreign), f32::from(heard.way.is_answer()));
         let places = || {
             nearest
@@ -178,38 +194,25 @@ pub fn rank(said: &[Said], weights: &Linear) -> Vec<Ranked> {
         let spread = places().max().zip(places().min()).map_or(0, |(last, first)| last - first);
         let signals = StrengthSignals {
             wording: own.reading.lasting,
-            related: odds / weight,
+            related: related_odds,
             near,
-            spread: (spread as f32).ln_1p(),
-            same: repeats(SAME, 0.1),
-            habit: near / (1.0 + (-2.0 - odds / weight).exp()),
+            spread: if is_go_ahead { 0.0 } else { (spread as f32).ln_1p() },
+            same,
+            habit: near / (1.0 + (-2.0 - related_odds).exp()),
             rule: own.reading.rules(),
             momentary: own.reading.chance(&[Sort::Leaning, Sort::Temporary, Sort::Supposition]),
-            company: (heard.company as f32).ln_1p(),
+            company,
+            company_near: company * near,
             thin: f32::from(own.terms.iter().filter(|&&term| !is_minor(term)).count() <= 1),
             foreign,
             foreign_near: foreign * near,
+            foreign_same: foreign * same,
             objection: matches!(heard.way, Way::Refusal | Way::Interruption).into(),
             answer,
             answer_near: answer * near,
         };
         let priority = f32::from(own.memory.priority) - f32::from(crate::record::DEFAULT_PRIORITY);
         let raised = SUMMARY_ODDS * f32::from(heard.summary.is_some()) + PRIORITY_ODDS * priority;
-        // "Go ahead" is said often, and means nothing alone.
-        let is_go_ahead =
-            own.terms.iter().all(|&term| is_minor(term)) && signals.related < GO_AHEAD_WORDING;
-        let signals = if is_go_ahead {
-            StrengthSignals {
-                near: 0.0,
-                same: 0.0,
-                spread: 0.0,
-                habit: 0.0,
-                foreign_near: 0.0,
-                ..signals
-            }
-        } else {
-            signals
-        };
         Ranked {
             strength: strength(signals.values()) + raised
                 - if heard.context.is_none() { MOMENTARY_ODDS * signals.momentary } else { 0.0 },

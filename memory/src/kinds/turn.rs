@@ -5,6 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::named_enum::named_enum;
+use crate::pattern;
 use crate::recall::strip_blocks;
 use crate::redact::redact;
 use crate::text::passages::sentences;
@@ -13,6 +14,11 @@ use crate::text::{clip, one_line};
 const PASSAGE_BYTES: usize = 420;
 /// A longer code block is in the repository, and says little of why.
 const CODE_BYTES: usize = 200;
+
+pattern!(
+    NARRATION = r"(?i)^(?:(?:(?:now|next|first|then|so|but|ok),? )*(?:let me|i (?:now )?have (?:[a-z]+ ){1,4}(?:context|picture|understanding))\b|[a-z]+!$)"
+);
+pattern!(EXPLAINS = r"(?i)\b(?:because|since|instead|by [a-z]+ing)\b|[—–;]| - |: ");
 
 /// Marks a memory as a turn, whose text is its [`Part`]s.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -43,7 +49,7 @@ pub struct Part {
 }
 
 impl Part {
-    /// Redacted, cut to size, and without layout and long code.
+    /// Redacted, cut to size, and without layout, long code and an agent's narration.
     pub fn new(speaker: Speaker, message: &str) -> Self {
         let max_bytes = match speaker {
             Speaker::User | Speaker::Prompt | Speaker::Changed => 2000,
@@ -62,8 +68,23 @@ impl Part {
             let worded = kept.lines().filter(|line| line.contains(char::is_alphanumeric));
             lines.extend(worded.map(|line| one_line(line).replace("**", "")));
         }
+        if matches!(speaker, Speaker::Agent | Speaker::Subagent) {
+            lines.iter_mut().for_each(drop_narration);
+            lines.retain(|line| !line.is_empty());
+        }
         Self { speaker, text: clip(&lines.join("\n"), max_bytes) }
     }
+}
+
+/// "Let me look at the tests" says what comes next, and nothing of what was found.
+fn drop_narration(line: &mut String) {
+    for range in sentences(line).into_iter().rev() {
+        let sentence = &line[range.clone()];
+        if NARRATION.is_match(sentence) && !EXPLAINS.is_match(sentence) {
+            *line = format!("{}{}", &line[..range.start], line[range.end..].trim_start());
+        }
+    }
+    line.truncate(line.trim_end().len());
 }
 
 pub fn text_of(parts: &[Part]) -> String {
@@ -136,6 +157,17 @@ mod tests {
 
     use super::*;
     use crate::testing::seeded;
+
+    #[test]
+    fn an_agents_narration_goes_and_its_findings_stay() {
+        let reply = "Perfect! The cache is stale. Let me look at the tests.\nNow let me fix it:\n\
+            Let me pin it, because 2.1 drops the header.";
+        assert_eq!(
+            Part::new(Speaker::Agent, reply).text,
+            "The cache is stale.\nLet me pin it, because 2.1 drops the header."
+        );
+        assert_eq!(Part::new(Speaker::User, "Let me look.").text, "Let me look.");
+    }
 
     proptest! {
         #![proptest_config(seeded())]

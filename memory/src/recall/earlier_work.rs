@@ -31,10 +31,19 @@ const REQUEST_BYTES: usize = 70;
 const CONSIDERED: usize = 10;
 /// A passage this far behind the best, in log odds, is left out.
 const FOLLOWER_GAP: f32 = 4.0;
+/// The same if the prompt is a task, and so has no answer that must not be missed.
+const TASK_FOLLOWER_GAP: f32 = 1.5;
+/// From these log odds of looking back, a prompt may be a question and no task.
+const MAY_ASK: f32 = -2.0;
 /// The conversation's own passage counts as the answer, unless another is this far ahead.
 const OWN_LEAD: f32 = 1.0;
 /// Below these log odds of asking about earlier work, a prompt in mid-flow is about the flow.
 const MID_FLOW_LOOKS_BACK: f32 = 0.0;
+/// Up to these it loses what it falls short, as the conversation most likely has the answer.
+const SURELY_LOOKS_BACK: f32 = 3.5;
+/// A passage that holds this much of a task of `LONG_TASK` terms is where that was copied from.
+const ECHO: f32 = 0.7;
+const LONG_TASK: usize = 15;
 /// "What did we do yesterday?" needs no word in common. No history has such dates to fit to.
 const PERIOD_ODDS: f32 = 6.0;
 
@@ -43,6 +52,8 @@ signals! {
     GateSignals {
         /// The classifier's log odds that the prompt asks about earlier work, from -6 to 4.
         looks_back,
+        /// Those odds leave it possible.
+        may_ask,
         /// How much of the prompt the passage holds, with its request.
         coverage,
         /// The same for its whole turn.
@@ -175,10 +186,18 @@ impl Engine {
                 .conversation
                 .is_some_and(|(id, since)| one.conversation == term_of(id) && one.at >= since)
         };
-        let (own, earlier): (Vec<&Match>, Vec<&Match>) = matches.passages.iter().partition(is_own);
+        let may_ask = looks_back > MAY_ASK;
+        // A task gains nothing from earlier requests, or from its own words.
+        let is_long = query.bag.weights.len() >= LONG_TASK;
+        let is_new = |Match { signals, .. }: &&Match| {
+            may_ask || signals.asked == 0.0 && !(is_long && signals.coverage >= ECHO)
+        };
+        let (own, earlier): (Vec<&Match>, Vec<&Match>) =
+            matches.passages.iter().filter(is_new).partition(is_own);
         let Some(first) = earlier.first() else { return Ok(None) };
         let gate = GateSignals {
             looks_back: looks_back.clamp(-6.0, 4.0),
+            may_ask: may_ask.into(),
             coverage: first.signals.with_request,
             turn: first.signals.turn,
             best_around: first.signals.best_around,
@@ -189,6 +208,8 @@ impl Engine {
         let is_of_the_period = looks_back > 0.0
             && query.period.as_ref().is_some_and(|period| period.contains(first.at));
         let odds = odds + if is_of_the_period { PERIOD_ODDS } else { 0.0 };
+        let doubt = prompt.previous.map_or(0.0, |_| (SURELY_LOOKS_BACK - looks_back).max(0.0));
+        let odds = odds - doubt;
         let refusal = match own.first() {
             _ if odds < 0.0 => Some(Fate::BelowGate),
             Some(own) if own.score + OWN_LEAD > first.score => Some(Fate::AlreadyInContext),
@@ -211,8 +232,8 @@ impl Engine {
             odds,
             passages: found.iter().filter(|_| prompt.explains).map(ranked).collect(),
         };
-        let shown =
-            if refusal.is_none() { add_passages(&found, first.score, block) } else { Vec::new() };
+        let least = first.score - if may_ask { FOLLOWER_GAP } else { TASK_FOLLOWER_GAP };
+        let shown = if refusal.is_none() { add_passages(&found, least, block) } else { Vec::new() };
         let mut fates: Vec<(Hit, Fate)> = Vec::new();
         for Found { hit, .. } in found.into_iter().take(CONSIDERED) {
             let fate = shown.iter().find(|(id, _)| *id == hit.memory.id).map(|(_, fate)| *fate);
@@ -227,11 +248,10 @@ impl Engine {
 }
 
 /// Takes the best passages that fit, and gives each turn one line.
-fn add_passages(found: &[Found], best_score: f32, block: &mut Block) -> Vec<(Id, Fate)> {
+fn add_passages(found: &[Found], least_score: f32, block: &mut Block) -> Vec<(Id, Fate)> {
     let mut turns: Vec<Vec<&Found>> = Vec::new();
-    let is_usable = |one: &&Found| {
-        one.hit.score >= best_score - FOLLOWER_GAP && !one.hit.memory.confidence.is_disputed()
-    };
+    let is_usable =
+        |one: &&Found| one.hit.score >= least_score && !one.hit.memory.confidence.is_disputed();
     for one in found.iter().take(CONSIDERED).filter(is_usable) {
         let terms = term_set(one.text());
         let says_the_same = |other: &&Found| {

@@ -10,6 +10,7 @@ use super::query::Query;
 use super::rank::Hit;
 use super::signals::Signals;
 use crate::fitted::{Linear, signals};
+use crate::pattern;
 use crate::record::{Kind, Memory, Source};
 use crate::text::head;
 use crate::text::names::Names;
@@ -24,8 +25,9 @@ const FOLLOWER_ODDS: f32 = -1.0;
 const FOLLOWER_GAP: f32 = 4.0;
 /// From here on a long memory is quoted at length, and not just pointed to.
 const SURE_ODDS: f32 = 4.5;
-/// A skill has to match as well as one memory of some 350 does.
-const SKILL_CROWD: f32 = 2.1;
+/// The crowd of some 350 memories. A skill has to match as well as one of those does, and so does
+/// anything if the prompt `is_about_the_work` at hand: a plan, or a prompt in mid-flow.
+const LEAST_CROWD: f32 = 2.1;
 /// A standing rule on the prompt's topic needs only this much likeness in meaning.
 const RULE_COSINE: f32 = 0.1;
 
@@ -83,17 +85,18 @@ signals! {
 }
 
 impl GateSignals {
-    fn of(hit: &Hit, query: &Query, background: f32) -> Self {
+    fn of(hit: &Hit, query: &Query, background: f32, is_about_the_work: bool) -> Self {
         let Signals { keyword, coverage, semantic, substance, crowd, .. } = hit.signals;
         let (question, finding) =
             (f32::from(query.inquires), f32::from(hit.memory.kind == Kind::Finding));
+        let is_doubtful = is_about_the_work || hit.memory.kind == Kind::Skill;
+        let crowd = if is_doubtful { crowd.max(LEAST_CROWD) } else { crowd };
         Self {
             keyword,
             coverage,
             semantic,
             substance,
-            // Skills are few, and should not get in for that alone.
-            crowd: if hit.memory.kind == Kind::Skill { SKILL_CROWD } else { crowd },
+            crowd,
             lead: (hit.signals.similarity() - background).max(0.0),
             question,
             question_semantic: question * semantic,
@@ -128,6 +131,7 @@ pub fn objection(memory: &Memory) -> Option<Fate> {
 pub fn judge(
     hits: &[Hit],
     query: &Query,
+    is_about_the_work: bool,
     weights: &Linear,
     object: impl Fn(&Memory) -> Option<Fate>,
 ) -> Vec<Judgement> {
@@ -138,8 +142,10 @@ pub fn judge(
     let (mut rules, fitted_odds) = (0, weights.over(GateSignals::NAMES));
     let mut judged = Vec::new();
     for hit in hits {
-        let (signals, is_finding) =
-            (GateSignals::of(hit, query, background), hit.memory.kind == Kind::Finding);
+        let (signals, is_finding) = (
+            GateSignals::of(hit, query, background, is_about_the_work),
+            hit.memory.kind == Kind::Finding,
+        );
         let odds = fitted_odds(signals.values()) + record_odds(&hit.signals);
         let room = if is_finding && !query.inquires { MAX_FINDINGS } else { MAX_MATCHES };
         let is_near_best =
@@ -176,13 +182,16 @@ pub fn judge(
     judged
 }
 
-/// A fix comes with its failure. A prompt gets it only by quoting half of the error, or by asking.
+/// A fix comes with its failure. A prompt gets it only by quoting the error, or by asking about it.
 fn is_about_another_error(hit: &Hit, query: &Query) -> bool {
+    pattern!(FAILURE = r"(?i)error|fail|fix|broke|crash|exception|panic");
     hit.memory.error_words().is_some_and(|telling| {
         let quoted = telling.iter().filter(|word| query.bag.has(term_of(word))).count();
-        quoted == 0
-            || 2 * quoted < telling.len() && !query.inquires
-            || quoted == 1 && telling.len() > 1
+        let quotes_it = quoted >= 2 && 3 * quoted >= 2 * telling.len();
+        let asks_about_it = quoted >= telling.len().clamp(1, 2)
+            && (query.inquires || telling.len() == 1)
+            && FAILURE.is_match(&query.text);
+        !quotes_it && !asks_about_it
     })
 }
 

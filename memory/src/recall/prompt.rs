@@ -137,7 +137,8 @@ impl Engine {
         let object = |memory: &Memory| is_corrected(memory).then_some(Fate::ContradictedByPrompt);
         let ranking = self.rank(query, prompt.search())?;
         let fitted = self.fitted();
-        let judged = judge(&ranking.hits, query, &fitted.gate, object);
+        let is_about_the_work = prompt.previous.is_some() || !prompt.is_typed;
+        let judged = judge(&ranking.hits, query, is_about_the_work, &fitted.gate, object);
         let is_silent = judged.iter().all(|judgement| judgement.fate != Fate::Injected);
         let is_follow_up = prompt.text.len() <= FOLLOW_UP_BYTES && LEANS_BACK.is_match(prompt.text);
         let Some(previous) = prompt.previous.filter(|_| is_silent && is_follow_up) else {
@@ -151,7 +152,7 @@ impl Engine {
             let terms = term_set(&hit.memory.text);
             query.subject().any(|term| terms.contains(&term))
         });
-        let judged = judge(&ranking.hits, query, &fitted.gate, object);
+        let judged = judge(&ranking.hits, query, false, &fitted.gate, object);
         Ok((ranking, judged))
     }
 }

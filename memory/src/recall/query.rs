@@ -14,7 +14,7 @@ const HEAD_BYTES: usize = 3000;
 const TAIL_BYTES: usize = 500;
 
 pattern!(
-    INQUIRY = r"(?i)^(?:how|where|which|what|when|why|who|does|do|is|are|can)\b[^\n]{0,200}$|^[^\n.]{0,200}[?？]$"
+    INQUIRY = r"(?i)^(?:how|where|which|what|when|why|who|does|do (?:i|we|they|the)|is|are|can)\b[^\n]{0,200}$|^[^\n.]{0,200}[?？]$"
 );
 pattern!(
     ABOUT_THE_MOMENT = r"(?i)^(?:and|but|also)\b|\b(?:you|your|these|those|now|just|did|was|were|again|still|let's)\b|\b(?:that|this)(?:[^ ]|$| [^ ]+\?)"
