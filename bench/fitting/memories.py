@@ -31,6 +31,8 @@ OF_QUESTIONS = {
 PACKAGES = ["httpx", "commander", "walkdir"]
 # The gate is set so that this share of unrelated prompts gets a block.
 FALSE_SHARE = 0.02
+# The queries about work are few, and the most like real use.
+WORK_WEIGHT = 10
 
 
 @dataclass
@@ -123,8 +125,9 @@ def ranking(aelf: Scratch, every: list[Store]) -> dict[str, float]:
             hits = json.loads(
                 aelf.aelf(store.project, "search", "--json", "--limit", "30", "--", text)
             )
-            lists.append(([hit["signals"] for hit in hits], [is_right(hit) for hit in hits]))
-    return listwise(lists, RANKING, 1)
+            found = ([hit["signals"] for hit in hits], [is_right(hit) for hit in hits])
+            lists += [found] * (WORK_WEIGHT if store.use == "work" else 1)
+    return listwise(lists, RANKING, 3)
 
 
 def gate(aelf: Scratch, every: list[Store]) -> dict[str, float]:

@@ -25,6 +25,8 @@ const REMARK_BYTES: usize = 300;
 
 /// The probability from which a sentence is a statement,
 const STATED: f32 = 0.45;
+/// the same for a rule with no "always" or "never", which a task can resemble,
+const RULED: f32 = 0.7;
 /// and the same where there is cause for doubt.
 const UNMISTAKABLE: f32 = 0.85;
 /// The log odds from which a short sentence, said alone, is a statement whatever follows it.
@@ -272,8 +274,10 @@ fn verdict_on(text: &str, reading: &Reading, count: usize, bar: f32, may_retire:
     };
     let is_firm = reading.states() >= 1.0 / (1.0 + (-firm - wordiness).exp());
     let hopeless = if count > TYPED_SENTENCES { HOPELESS_IN_A_DOCUMENT } else { HOPELESS };
+    let is_order = matches!(reading.kind(), Kind::Requirement | Kind::Preference);
+    let least = if bar == STATED && is_order && !is_absolute(text) { RULED } else { bar };
     match reading.likeliest() {
-        _ if reading.states() >= bar
+        _ if reading.states() >= least
             || bar <= STATED
                 && is_absolute(text)
                 && reading.rules() > doubt.max(WORTH_EMBEDDING) =>
