@@ -51,10 +51,13 @@ impl Item {
     }
 }
 
+/// Items, and when they were ranked.
+type Ranking = (Timestamp, Arc<Vec<Item>>);
+
 /// Each scope's last ranking, and whether something has been said since.
 #[derive(Default)]
 pub(crate) struct Rankings {
-    made: Mutex<HashMap<Scope, (Timestamp, Arc<Vec<Item>>)>>,
+    made: Mutex<HashMap<Scope, Ranking>>,
     outdated: Mutex<HashSet<Scope>>,
 }
 

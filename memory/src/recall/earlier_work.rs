@@ -85,6 +85,9 @@ pub struct Ranked {
     pub signals: PassageSignals,
 }
 
+/// What became of each of the best turns.
+type Fates = Vec<(Hit, Fate)>;
+
 /// A passage that may be shown.
 pub(super) struct Found {
     pub hit: Hit,
@@ -172,7 +175,7 @@ impl Engine {
         shelves: &[Arc<Shelf>],
         vector: Option<&Vector>,
         block: &mut Block,
-    ) -> Result<Option<(EarlierWork, Vec<(Hit, Fate)>)>> {
+    ) -> Result<Option<(EarlierWork, Fates)>> {
         let looks_back = self.read_sentence(query.text.trim(), vector).looks_back;
         if prompt.previous.is_some() && looks_back < MID_FLOW_LOOKS_BACK {
             return Ok(None);
@@ -234,7 +237,7 @@ impl Engine {
         };
         let least = first.score - if may_ask { FOLLOWER_GAP } else { TASK_FOLLOWER_GAP };
         let shown = if refusal.is_none() { add_passages(&found, least, block) } else { Vec::new() };
-        let mut fates: Vec<(Hit, Fate)> = Vec::new();
+        let mut fates = Fates::new();
         for Found { hit, .. } in found.into_iter().take(CONSIDERED) {
             let fate = shown.iter().find(|(id, _)| *id == hit.memory.id).map(|(_, fate)| *fate);
             if fates.iter().all(|(known, _)| known.memory.id != hit.memory.id)
