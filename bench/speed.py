@@ -20,7 +20,6 @@ from pathlib import Path
 from scratch import Json, Scratch, installed, milliseconds, spread
 
 ROOT = Path(__file__).resolve().parent.parent
-TRANSCRIPT = ROOT / "tests/fixtures/transcript.jsonl"
 
 
 def timed(aelf: Scratch, cwd: Path, argv: Sequence[str], inputs: Sequence[bytes]) -> Json:
@@ -132,29 +131,6 @@ def rested(aelf: Scratch, texts: list[str]) -> Json:
     return {"after ten idle minutes": prompts(aelf, project, questions(texts, 1))["max"]}
 
 
-def backfill(aelf: Scratch, _texts: list[str]) -> Json:
-    """200 MB of the recorded conversation, as 40 transcripts with calls of their own."""
-    recorded = TRANSCRIPT.read_text().replace("/home/dev/shop", str(aelf.project("shop")))
-    folder = aelf.home / ".claude/projects/shop"
-    folder.mkdir(parents=True)
-    for file in range(40):
-        own = recorded.replace("e966bb79", f"{file:08}")
-        copies = (
-            own.replace("toolu_", f"{file}-{n}").replace('ptId":"', f'ptId":"{file}-{n}')
-            for n in range(70)
-        )
-        (folder / f"{file}.jsonl").write_text("".join(copies))
-    size = sum(file.stat().st_size for file in folder.iterdir()) / 1e6
-    seconds = milliseconds(partial(aelf.aelf, aelf.home, "backfill")) / 1000
-    peak = aelf.peak_mb()
-    return {"mb": round(size), "mb_per_s": round(size / seconds), "peak_resident_mb": round(peak)}
-
-
-def backfill_without_model(aelf: Scratch, texts: list[str]) -> Json:
-    aelf.turn_model_off()
-    return backfill(aelf, texts)
-
-
 def read_texts(file: Path, count: int) -> list[str]:
     """Past the file's end, halves of two texts are joined."""
     with lzma.open(file, "rt", encoding="utf-8") as lines:
@@ -164,7 +140,7 @@ def read_texts(file: Path, count: int) -> list[str]:
 
 
 def main() -> None:
-    offered = (hooks, busy, loaded, rested, backfill, backfill_without_model)
+    offered = (hooks, busy, loaded, rested)
     measures = {measure.__name__: measure for measure in offered}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("texts", type=Path, help="xz-compressed JSON Lines, each with a `text`")

@@ -22,7 +22,7 @@ fn contents(world: &World) -> BTreeMap<String, Value> {
     let records = records
         .lines()
         .map(|line| serde_json::from_str::<Value>(line).unwrap())
-        .filter(|record| record["record"] == "memory");
+        .filter(|record| record["record"] == "memory" && record["kind"] != "remark");
     records
         .map(|one| {
             (
@@ -50,8 +50,8 @@ fn what_is_chosen_travels_with_its_edits_deletes_and_purges_and_a_new_home_gets_
     one.ok(&["graph", "rel", "Shop", "uses", "Redis", "for sessions"]);
     one.ok(&["profile", "set", "name", "Unshared"]);
     let chat = one.chat();
-    chat.say("can you add tests for the Unshared module?");
-    chat.stop("The Unshared module has its tests now.");
+    chat.say("can you add tests for the cart module?");
+    chat.stop("The cart module has its tests now.");
     assert_eq!([one.of_kind("exchange").len(), one.of_kind("remark").len()], [1, 1]);
     one.in_repository("diary").add("factual", "Unshared diary entry");
     one.ok(&["persona", "create", "writer", "Unshared"]);
@@ -66,7 +66,7 @@ fn what_is_chosen_travels_with_its_edits_deletes_and_purges_and_a_new_home_gets_
 
     let dump = postgres
         .query("SELECT body::text FROM aelf.memory UNION ALL SELECT body::text FROM aelf.event");
-    assert_text(&dump, &["two days"], &["Unshared", "quokka"]);
+    assert_text(&dump, &["two days"], &["Unshared", "quokka", "\"exchange\"", "\"remark\""]);
     assert_eq!(
         postgres
             .query("SELECT status || authors FROM aelf.memory WHERE text = 'The banner is blue'"),

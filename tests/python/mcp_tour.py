@@ -121,6 +121,7 @@ def tour(lock_id: str, tag: str) -> Generator[Call, str, None]:
         yield "run_list", {"status": state}, run
         yield "run_show", {"id": run}, "duration"
 
+    yield "guidance", {}, "tabs"
     yield "dream", {"dry_run": True}, "Examined"
     yield "backup", {}, "aelf-"
     yield "reindex", {}, "vector"
