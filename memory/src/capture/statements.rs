@@ -211,7 +211,7 @@ fn judge(message: &str, read: impl Fn(&str) -> Result<Reading>) -> Result<Vec<Ju
                 _ => verdict_on(text, &reading, count, bar, may_retire),
             };
             let is_plain = matches!(verdict, Verdict::Passing | Verdict::Remark | Verdict::Leaning);
-            if is_plain && at + 1 < count && brings_in_others(text, &read)? {
+            if is_plain && at + 1 < count && brings_in_others(text, &reading, &read)? {
                 under = Under::OthersWords;
             }
             match verdict {
@@ -331,12 +331,16 @@ fn is_introduction(sentence: &str) -> bool {
 }
 
 /// "This is from their README" introduces others' words with or without a colon.
-fn brings_in_others(sentence: &str, read: &impl Fn(&str) -> Result<Reading>) -> Result<bool> {
+fn brings_in_others(
+    sentence: &str,
+    reading: &Reading,
+    read: &impl Fn(&str) -> Result<Reading>,
+) -> Result<bool> {
     /// With a colon, any task reads like an introduction, so it must do so a little without one.
     const WITHOUT_COLON: f32 = 0.04;
     let words = sentence.trim_end_matches('.');
     Ok(words.ends_with(char::is_alphanumeric)
-        && read(words)?.chance(&[Sort::Reported]) >= WITHOUT_COLON
+        && reading.chance(&[Sort::Reported]) >= WITHOUT_COLON
         && read(&format!("{words}:"))?.chance(&[Sort::Reported]) >= UNMISTAKABLE)
 }
 
