@@ -155,7 +155,7 @@ def gate(shop: Workshop, fold: str, history: History) -> list[Row]:
             q["text"] for q in history.labels["questions"] if conversation_of[q["row"]] == name
         )
         for row, text in openings(history, conversation):
-            ask(aelf, project, text, row in useful, 2 if row in useful else 2)
+            ask(aelf, project, text, row in useful, 2)
 
     with replayed(shop, fold, history, opening) as (aelf, project):
         for question in history.labels["questions"]:

@@ -78,10 +78,6 @@ impl Part {
 
 /// "Let me look at the tests" says what comes next, and nothing of what was found.
 fn drop_narration(line: &mut String) {
-    // Most lines have none, and this tells much faster than splitting them does.
-    if !["!", "et me", "I have", "I now"].iter().any(|mark| line.contains(mark)) {
-        return;
-    }
     for range in sentences(line).into_iter().rev() {
         let sentence = &line[range.clone()];
         if NARRATION.is_match(sentence) && !EXPLAINS.is_match(sentence) {
