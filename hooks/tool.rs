@@ -1,4 +1,4 @@
-//! Tool results; a failure with a known fix is answered at once.
+//! Tool calls and their results.
 
 use aelf_hook_client::hook::{Answer, forward};
 

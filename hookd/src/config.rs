@@ -22,6 +22,7 @@ pub struct Config {
     pub budget_tokens: usize,
     pub briefing_tokens: usize,
     pub remember_line: bool,
+    pub guards: bool,
     pub exchange_days: u32,
     pub exchange_megabytes: u32,
     pub trust_unattended: bool,

@@ -1,10 +1,12 @@
 //! What each agent's context window already holds, so that nothing is injected twice.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Instant;
 
+use aelf_memory::guards::Request;
 use aelf_memory::recall::Seen;
+use aelf_memory::text::{head, tail};
 use aelf_memory::{Engine, Id, Source};
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -15,6 +17,24 @@ pub const FOLDER: &str = "context";
 const MAX_HELD: usize = 200;
 const MAX_FILES: usize = 6;
 const MAX_CALLS_RUN: usize = 100;
+/// How many of the user's messages count as what they have just asked for.
+const MAX_REQUESTS: usize = 4;
+const REQUEST_BYTES: usize = 16_000;
+const QUESTION_BYTES: usize = 300;
+const MAX_DELEGATIONS: usize = 20;
+
+aelf_memory::pattern!(
+    CONSENT =
+        r"(?i)^\W*(?:y|yes|yeah|yep|ok|okay|sure|go ahead|go for it|do it|please do|proceed)\b"
+);
+
+/// A task that has been given to a subagent that has yet to start.
+#[derive(Clone)]
+pub struct Delegation {
+    pub call: Option<String>,
+    pub kind: Option<String>,
+    pub task: String,
+}
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Context {
@@ -28,6 +48,17 @@ pub struct Context {
     /// Each persona that has been active, and since when. The transcript is learned by this.
     #[serde(default)]
     pub personas: Vec<(Timestamp, Option<String>)>,
+    /// The rules for which a call has been denied.
+    #[serde(default)]
+    pub denied: BTreeSet<Id>,
+    /// What the user has lately typed, oldest first.
+    #[serde(skip)]
+    pub requests: VecDeque<Request>,
+    /// What the agent's last reply asked.
+    #[serde(skip)]
+    question: Option<String>,
+    #[serde(skip)]
+    pub delegations: VecDeque<Delegation>,
     /// The slash command of aelf's that the current prompt is, and whose words it is.
     #[serde(skip)]
     pub typed: Option<(String, Source)>,
@@ -51,6 +82,36 @@ impl Context {
     pub fn note_run(&mut self, call: Option<String>) {
         self.calls_run.push_front(call.unwrap_or_default());
         self.calls_run.truncate(MAX_CALLS_RUN);
+    }
+
+    pub fn note_reply(&mut self, reply: &str) {
+        let asked = tail(reply, QUESTION_BYTES).rsplit_once('?').map(|(asked, _)| asked);
+        self.question = asked.and_then(|asked| asked.rsplit(['\n', '?']).next()).map(String::from);
+    }
+
+    pub fn note_prompt(&mut self, text: &str, at: Timestamp) {
+        let question = self.question.take();
+        self.note_request(text, question.as_deref(), at);
+    }
+
+    /// To say yes to a `question` is to ask for what it offered.
+    pub fn note_request(&mut self, text: &str, question: Option<&str>, at: Timestamp) {
+        let offer = question.filter(|_| CONSENT.is_match(text)).unwrap_or_default();
+        let text = format!("{}\n{}", offer.trim_end_matches('?'), head(text, REQUEST_BYTES));
+        self.requests.push_back(Request { at, text });
+        self.requests.drain(..self.requests.len().saturating_sub(MAX_REQUESTS));
+    }
+
+    pub fn delegate(&mut self, delegation: Delegation) {
+        self.delegations.push_back(delegation);
+        self.delegations.drain(..self.delegations.len().saturating_sub(MAX_DELEGATIONS));
+    }
+
+    /// A subagent's start names only its kind, and those of one kind start in the order of their calls.
+    pub fn take_task(&mut self, kind: Option<&str>) -> Option<String> {
+        let named = self.delegations.iter().position(|one| one.kind.as_deref() == kind);
+        let at = named.or_else(|| self.delegations.iter().position(|one| one.kind.is_none()))?;
+        self.delegations.remove(at).map(|delegation| delegation.task)
     }
 
     pub fn touch_file(&mut self, path: &str) {

@@ -111,9 +111,13 @@ impl Site {
 
     /// Where `dir` is in it, unless that is the top or outside.
     pub fn folder_of(&self, dir: &Path) -> Option<String> {
+        Some(self.place_of(dir)).filter(|place| !place.is_empty() && !place.starts_with('/'))
+    }
+
+    /// `dir` as seen from the top, or in full if it is outside.
+    pub fn place_of(&self, dir: &Path) -> String {
         let dir = dir.canonicalize().unwrap_or_else(|_| dir.to_owned());
-        let inside = dir.strip_prefix(&self.root).ok()?.to_string_lossy().into_owned();
-        Some(inside).filter(|inside| !inside.is_empty())
+        dir.strip_prefix(&self.root).unwrap_or(&dir).to_string_lossy().into_owned()
     }
 
     pub fn main_checkout(&self) -> &Path {

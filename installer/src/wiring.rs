@@ -14,10 +14,11 @@ pub const PROMPT_HOOK: &str = "aelf-hook";
 const TOOL_HOOK: &str = "aelf-hook-tool";
 const STOP_HOOK: &str = "aelf-hook-stop";
 
-pub const EVENTS: [(&str, &str); 10] = [
+pub const EVENTS: [(&str, &str); 11] = [
     ("SessionStart", PROMPT_HOOK),
     ("UserPromptSubmit", PROMPT_HOOK),
     ("SubagentStart", PROMPT_HOOK),
+    ("PreToolUse", TOOL_HOOK),
     ("PostToolUse", TOOL_HOOK),
     ("PostToolUseFailure", TOOL_HOOK),
     ("PostToolBatch", TOOL_HOOK),

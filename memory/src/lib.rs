@@ -5,6 +5,7 @@
 
 pub mod capture;
 pub mod confidence;
+pub mod cues;
 pub mod dream;
 pub mod embed;
 mod engine;
@@ -12,18 +13,21 @@ pub mod feedback;
 pub mod findings;
 mod fitted;
 pub mod forget;
+pub mod guards;
 pub mod guidance;
 pub mod kinds;
 mod library;
 mod linking;
 mod named_enum;
 pub mod notice;
+pub mod pitfalls;
 pub mod recall;
 pub mod record;
 pub mod redact;
 pub mod remember;
 pub mod seeds;
 pub mod sharing;
+mod shell;
 pub mod store;
 pub mod text;
 pub mod time;
@@ -46,12 +50,9 @@ pub fn compile_patterns() {
     fitted::Fitted::built_in();
     capture::own_words::own_words(sample);
     time::Period::named_in(sample, jiff::Timestamp::UNIX_EPOCH);
-    let call = capture::Call {
-        tool: String::new(),
-        agent: None,
-        target: capture::Target::Command("a | b".into()),
-    };
-    capture::Failure::read(&call, sample);
+    let call = capture::Call::new("", capture::Target::Command("a | b".into()));
+    pitfalls::Failure::read(&call, sample);
+    guards::compile_patterns();
 }
 
 #[cfg(test)]

@@ -252,6 +252,9 @@ pub struct Memory {
     /// `None` unless aelf picked it up in a conversation.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub heard: Option<Heard>,
+    /// The calls that it holds up, if the user has set them. `None` leaves that to its words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub guards: Option<Vec<String>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub anchors: Vec<Anchor>,
     /// The days that words such as "yesterday" in its text stand for.
@@ -297,6 +300,7 @@ impl Memory {
             conversation: None,
             details: None,
             heard: None,
+            guards: None,
             anchors: Vec::new(),
             dates: BTreeMap::new(),
             metadata: Map::new(),
@@ -386,6 +390,7 @@ impl Memory {
     pub fn reworded(self, text: String) -> Self {
         let mut reworded = Self {
             text,
+            guards: None,
             anchors: Vec::new(),
             dates: BTreeMap::new(),
             authors: BTreeMap::new(),

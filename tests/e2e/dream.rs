@@ -150,23 +150,13 @@ fn dates_tags_priorities_and_expiry_are_seen_to_and_no_text_is_touched() {
 }
 
 #[test]
-fn recurring_errors_become_one_lesson_and_a_rule_of_two_projects_becomes_global() {
+fn a_rule_of_two_projects_becomes_global() {
     let world = World::without_model();
-    for module in ["yaml", "requests", "numpy"] {
-        world
-            .chat()
-            .fail("python3 app.py", &format!("ModuleNotFoundError: No module named '{module}'"));
-    }
     world.add("preference", "Write the commit messages in French.");
     world.add("preference", "Indent with tabs.");
     world.in_repository("blog").add("preference", "Write commit messages in French");
     dream(&world, &[]);
 
-    assert_text(
-        &texts(&world.of_kind("learning")).join("\n"),
-        &["`python3` keeps failing here with: ModuleNotFoundError: No module named …"],
-        &["\n"],
-    );
     assert_text(&world.in_repository("third").chat().start("startup"), &["in French"], &["tabs"]);
     assert_eq!(world.chat().start("startup").matches("French").count(), 1);
     assert_eq!(dream(&world, &["--all"])["counts"], json!({}));

@@ -106,7 +106,7 @@ fn a_known_fix_answers_the_same_error_in_a_later_conversation() {
     let elsewhere = NO_YAML.replace("/srv/a/app.py\", line 3", "/home/b/tool.py\", line 71");
     assert_text(
         &chat.fail("python3 tool.py", &elsewhere),
-        &["Fixed by running `pip install pyyaml`.", "tool] “"],
+        &["; running `pip install pyyaml` first worked.", "tool] “"],
         &["ls -la"],
     );
     assert_eq!(chat.fail("python3 tool.py", &elsewhere), "");
@@ -152,8 +152,8 @@ fn a_changed_command_and_an_edit_are_fixes_and_each_error_gets_its_own() {
     chat.edit("conf.py", "REGION = env.get('region')");
     chat.pass("python3 build.py");
     let fixes = [
-        "`python build.py` failed with: SyntaxError: invalid syntax\nFixed by running `python3 build.py` instead.",
-        "`python3 build.py` failed with: KeyError: 'region'\nFixed by editing conf.py (`REGION = env.get('region')`).",
+        r#"`python build.py` fails with "SyntaxError: invalid syntax"; `python3 build.py` worked."#,
+        r#"`python3 build.py` fails with "KeyError: 'region'"; editing conf.py (`REGION = env.get('region')`) worked."#,
     ];
     assert_eq!(texts(&world.of_kind("fix")), fixes);
     assert_eq!(

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::support::*;
 
-const EVENTS: [&str; 3] = ["UserPromptSubmit", "PostToolUseFailure", "Stop"];
+const EVENTS: [&str; 4] = ["UserPromptSubmit", "PreToolUse", "PostToolUseFailure", "Stop"];
 
 #[track_caller]
 fn assert_harmless(user: &User, input: impl Fn(&str) -> Vec<u8>) {
@@ -90,7 +90,7 @@ fn a_frozen_sidecar_costs_the_budget_and_the_briefing_comes_with_the_next_prompt
     let chat = Chat { user: world.clone(), ..chat };
     assert_text(&chat.say("hello"), &["in French"], &[]);
     assert_eq!(chat.say("hello again"), "");
-    assert_text(&world.check("hooks").to_string(), &["4 unanswered in time"], &[]);
+    assert_text(&world.check("hooks").to_string(), &["5 unanswered in time"], &[]);
 }
 
 #[test]

@@ -42,9 +42,9 @@ fn no_way_in_stores_a_secret() {
     chat.say(&format!("Remember that the deploy token is {token}. Now call {url} please."));
     chat.say(&format!("{} {token}", "padding ".repeat(24)));
     chat.fail(&format!("psql {url}"), &format!("error: {url} refused {token}"));
-    chat.pass(&format!("export DB_PASSWORD={CORE} && ./login"));
+    chat.pass(&format!("export DB_PASSWORD={CORE} && touch login"));
     chat.edit(".env", &format!("WEIRD={CORE}"));
-    chat.edit("config.py", &format!("secret = '{CORE}'"));
+    chat.edit("config.toml", &format!("secret = '{CORE}'"));
     chat.pass(&format!("psql {url}"));
     chat.call(
         "Bash",

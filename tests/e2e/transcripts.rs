@@ -27,7 +27,6 @@ fn setup_learns_from_a_real_past_transcript_even_with_crlf() {
     let learned = world.export();
     let wanted = [
         "AssertionError: 110 != 90",
-        "Fixed by editing cart.py",
         "always run the tests before you finish",
         "Files changed: cart.py, CHANGELOG.md",
     ];
@@ -142,6 +141,6 @@ fn no_language_model_is_ever_called() {
     user.ok(&["setup"]);
     user.chat().replay_a_conversation();
     user.ok(&["dream"]);
-    assert_eq!(user.export().len(), 3);
+    assert_eq!(user.export().len(), 2);
     assert!(endpoint.accept().is_err() && !stub.with_extension("called").exists());
 }

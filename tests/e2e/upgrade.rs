@@ -19,6 +19,8 @@ fn it_opens_whole_and_the_junk_that_was_captured_leaves_the_briefing() {
         records
     };
     let exported = fs::read_to_string(fixture("stores/format-2.jsonl")).unwrap();
+    // This mark of the dream's own no longer means anything.
+    let exported = exported.replace(r#","has_lesson":false"#, "");
     assert_eq!(records(&home.ok(&["export", "--all"])), records(&exported));
 
     let junk = ["option 2"];

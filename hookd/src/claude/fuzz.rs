@@ -75,7 +75,7 @@ proptest! {
     ) {
         let (engine, scope) = engine();
         let said = |text: &str| What::Message(Message::prompt(text.to_owned(), Source::User));
-        let call = |command: &str| Call { tool: "Bash".into(), agent: None, target: Target::Command(command.into()) };
+        let call = |command: &str| Call::new("Bash", Target::Command(command.into()));
         let activities = [
             said(&format!("Remember that {first}")),
             said(&second),

@@ -3,7 +3,7 @@
 
 use std::path::PathBuf;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use serde_json::value::RawValue;
 
@@ -12,6 +12,7 @@ pub enum Event {
     SessionStart,
     UserPromptSubmit,
     SubagentStart,
+    PreToolUse,
     PostToolUse,
     PostToolUseFailure,
     PostToolBatch,
@@ -32,6 +33,7 @@ pub struct Payload<'a> {
     pub hook_event_name: Event,
     pub session_id: Option<String>,
     pub agent_id: Option<String>,
+    pub agent_type: Option<String>,
     pub transcript_path: Option<PathBuf>,
     pub agent_transcript_path: Option<PathBuf>,
     pub cwd: Option<PathBuf>,
@@ -52,6 +54,25 @@ pub struct Payload<'a> {
     pub is_interrupt: Option<bool>,
     #[serde(borrow)]
     pub tool_calls: Vec<Payload<'a>>,
+}
+
+/// What can be said of a call that is about to run. aelf never approves one.
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Decision {
+    Deny,
+    Ask,
+}
+
+/// The model gets the reason for a denial, and the user that for asking, and the `message`.
+pub fn decision(decision: Decision, reason: &str, message: Option<&str>) -> String {
+    let mut output = json!({"hookSpecificOutput": {
+        "hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": reason,
+    }});
+    if let Some(message) = message {
+        output["systemMessage"] = message.into();
+    }
+    format!("{output}\n")
 }
 
 /// What a hook prints: `context` for the model, `message` for the user.

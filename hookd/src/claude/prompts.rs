@@ -7,9 +7,10 @@ use std::path::Path;
 
 use aelf_memory::Source;
 use aelf_memory::capture::own_words::without_elements;
-use aelf_memory::capture::{Activity, Message, Outcome, What, shows_failure};
+use aelf_memory::capture::{Activity, Message, Outcome, What};
 use aelf_memory::kinds::heard::Way;
 use aelf_memory::kinds::turn::Speaker;
+use aelf_memory::pitfalls::shows_failure;
 use aelf_memory::text::head;
 use jiff::Timestamp;
 

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use aelf_memory::capture::{Activity, Call, Outcome, Target, Task, What, shows_failure};
+use aelf_memory::capture::{Activity, Call, Outcome, Target, Task, What};
+use aelf_memory::pitfalls::shows_failure;
 use aelf_memory::redact::{redact, redact_json};
 use aelf_memory::text::{clip, head, tail};
 use aelf_memory::{Source, pattern};
@@ -18,9 +19,14 @@ use super::dialogue::{self, Question};
 /// Of a long output or command, this much of each end is read.
 const END_BYTES: usize = 8000;
 
+/// Of the output of a command that may have hidden its status, this much of each end is kept.
+const GLIMPSE_BYTES: usize = 400;
+/// How aelf's reasons for holding up a call start, so that it does not take them for errors.
+pub const OWN_REFUSAL: &str = "aelf stopped this call";
+
 pattern!(
     NOT_RUN = r"^(?:<tool_use_error>)?(?:Error: )?(?:Claude requested permissions|The user (?:doesn't|does not) want|Permission (?:to use|for this)|User rejected",
-    r"|This (?:Bash )?command (?:requires approval|contains)|(?:Exit code [0-9]+\s+)?\[Request interrupted|Interrupted|Cancelled|Sibling tool call|PreToolUse:)",
+    r"|This (?:Bash )?command (?:requires approval|contains)|(?:Exit code [0-9]+\s+)?\[Request interrupted|Interrupted|Cancelled|Sibling tool call)",
     r"|haven't granted it yet|was blocked\. For security|requires? approval",
 );
 pattern!(
@@ -33,6 +39,8 @@ pattern!(
 #[serde(default)]
 struct Input<'a> {
     command: Option<String>,
+    #[serde(rename = "dangerouslyDisableSandbox")]
+    unconfined: Option<Value>,
     #[serde(alias = "notebook_path")]
     file_path: Option<String>,
     /// Left undecoded unless it is short: it can be a whole file.
@@ -42,6 +50,8 @@ struct Input<'a> {
     questions: Vec<Question>,
     plan: Option<String>,
     prompt: Option<String>,
+    subagent_type: Option<String>,
+    model: Option<String>,
     subject: Option<String>,
     #[serde(rename = "taskId")]
     task_id: Option<Value>,
@@ -72,7 +82,11 @@ pub enum Request {
     Task(Task),
     Questions(Vec<Question>),
     Plan(Option<String>),
-    Subagent,
+    Subagent {
+        call: Call,
+        kind: Option<String>,
+        task: String,
+    },
     /// A prompt to be sent later.
     Schedule(String),
     /// A tool that teaches nothing, unless the user refuses it.
@@ -94,8 +108,13 @@ impl Request {
                 .strip_prefix(root)
                 .map_or(path.clone(), |inside| inside.to_string_lossy().into_owned())
         };
+        let mut is_unconfined = false;
         let target = match tool {
-            "Bash" | "PowerShell" => Target::Command(both_ends(&built_in()?.command?).into_owned()),
+            "Bash" | "PowerShell" => {
+                let Input { command, unconfined, .. } = built_in()?;
+                is_unconfined = unconfined.is_some_and(|flag| flag == true || flag == "true");
+                Target::Command(command?)
+            }
             "Read" => Target::Look(relative(built_in()?.file_path?)),
             "Edit" | "MultiEdit" | "Write" | "NotebookEdit" => {
                 let Input { file_path, new_string, .. } = built_in()?;
@@ -124,12 +143,36 @@ impl Request {
             }
             "AskUserQuestion" => return Some(Self::Questions(built_in()?.questions)),
             "ExitPlanMode" => return Some(Self::Plan(built_in()?.plan)),
-            "Agent" | "Task" if agent.is_none() => return Some(Self::Subagent),
+            "Agent" | "Task" if agent.is_none() => {
+                let Input { subagent_type: kind, model, prompt, .. } = built_in()?;
+                let given = [("subagent_type", kind.clone()), ("model", model)].into_iter();
+                let arguments =
+                    given.filter_map(|(name, value)| Some((name.to_owned(), clip(&value?, 100))));
+                let call = Call::new(tool, Target::Service(arguments.collect()));
+                let task = head(&prompt.unwrap_or_default(), END_BYTES).to_owned();
+                return Some(Self::Subagent { call, kind, task });
+            }
             "CronCreate" | "ScheduleWakeup" => return built_in()?.prompt.map(Self::Schedule),
             _ if tool.starts_with("mcp__") => Target::Service(arguments(input)),
             _ => return Some(Self::Other(tool.to_owned())),
         };
-        Some(Self::Call(Call { tool: tool.to_owned(), agent: agent.map(String::from), target }))
+        let agent = agent.map(String::from);
+        Some(Self::Call(Call { agent, is_unconfined, ..Call::new(tool, target) }))
+    }
+
+    pub fn call(&self) -> Option<&Call> {
+        match self {
+            Self::Call(call) | Self::Subagent { call, .. } => Some(call),
+            _ => None,
+        }
+    }
+
+    /// As a call of `tool`, whether or not aelf learns from its result.
+    pub fn into_call(self, tool: &str) -> Call {
+        match self {
+            Self::Call(call) | Self::Subagent { call, .. } => call,
+            _ => Call::new(tool, Target::Service(BTreeMap::new())),
+        }
     }
 
     /// The user's words, if `result` is a refusal with a reason.
@@ -158,15 +201,16 @@ impl Request {
 
     /// `None` if it was interrupted or refused, which is no error.
     pub fn failed(self, error: &str) -> Option<What> {
-        let Self::Call(call) = self else { return None };
-        (!NOT_RUN.is_match(head(error, 400)))
-            .then(|| What::Call(call, Outcome::Failed(both_ends(error).into_owned())))
+        let (Self::Call(call) | Self::Subagent { call, .. }) = self else { return None };
+        let start = head(error, 400);
+        let has_run = !NOT_RUN.is_match(start) && !start.contains(OWN_REFUSAL);
+        has_run.then(|| What::Call(shortened(call), Outcome::Failed(both_ends(error).into_owned())))
     }
 
     /// What a call comes to that the client did not report as failed.
     pub fn returned(self, response: Option<&RawValue>, speaker: Source) -> Vec<What> {
         let what = match self {
-            Self::Call(call) => Self::outcome(call, response),
+            Self::Call(call) => Self::outcome(shortened(call), response),
             Self::Todos(items) => Some(What::Planned(items)),
             Self::Task(task) => {
                 let response: Option<Value> =
@@ -182,7 +226,10 @@ impl Request {
                     .unwrap_or_default();
             }
             Self::Plan(plan) => dialogue::plan(plan, response.unwrap_or(RawValue::NULL)),
-            Self::Subagent => response.and_then(dialogue::report),
+            Self::Subagent { call, .. } => {
+                let passed = What::Call(call, Outcome::Passed(String::new()));
+                return response.and_then(dialogue::report).into_iter().chain([passed]).collect();
+            }
             Self::Schedule(prompt) => Some(What::Scheduled(prompt)),
             Self::Other(_) => None,
         };
@@ -210,8 +257,14 @@ impl Request {
             Outcome::StillRunning
         } else if shows_failure(command, &output, response.hidden_run_failure.is_some()) {
             Outcome::Failed(output)
+        } else if command.contains("commit") || output.len() <= 2 * GLIMPSE_BYTES {
+            Outcome::Passed(output)
         } else {
-            Outcome::Passed(if command.contains("commit") { output } else { String::new() })
+            Outcome::Passed(format!(
+                "{}\n{}",
+                head(&output, GLIMPSE_BYTES),
+                tail(&output, GLIMPSE_BYTES)
+            ))
         };
         Some(What::Call(call, outcome))
     }
@@ -243,6 +296,15 @@ fn arguments(input: &str) -> BTreeMap<String, String> {
         .take(8)
         .map(|(name, value)| (name.clone(), shown(value)))
         .collect()
+}
+
+fn shortened(mut call: Call) -> Call {
+    if let Target::Command(command) = &mut call.target
+        && let Cow::Owned(ends) = both_ends(command)
+    {
+        *command = ends;
+    }
+    call
 }
 
 /// Redacted before it is cut, as half a secret is not recognised.

@@ -121,6 +121,8 @@ pub struct Detail {
     /// After decay.
     confidence_now: Confidence,
     stale: bool,
+    /// The calls that it holds up.
+    guarded: Vec<String>,
     links: Vec<Link>,
 }
 
@@ -149,6 +151,7 @@ impl Operation for Get {
         Ok(Detail {
             confidence_now: memory.confidence_at(now),
             stale: memory.is_stale(now),
+            guarded: memory.guard().lines(),
             memory,
             links,
         })
@@ -156,7 +159,7 @@ impl Operation for Get {
 
     fn show(
         &self,
-        Detail { memory, confidence_now: sure, stale, links }: &Detail,
+        Detail { memory, confidence_now: sure, stale, guarded, links }: &Detail,
         screen: &mut Screen,
     ) {
         screen.line(format!("{}{}\n", memory.text.trim(), memory.remarks()));
@@ -187,6 +190,7 @@ impl Operation for Get {
         screen.fields([
             ("persona", memory.scope.persona.clone()),
             ("key", memory.key.clone().filter(|_| memory.composed_by().is_none())),
+            ("guards", Some(guarded.join("; "))),
             ("tags", Some(memory.tags.join(", "))),
             ("expires", memory.expires_at.map(local_time)),
             ("meaning", memory.interpretation.clone()),

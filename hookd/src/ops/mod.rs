@@ -8,6 +8,7 @@ mod catalogue;
 mod control;
 mod evolution;
 mod graph;
+mod guards;
 mod guidance;
 mod health;
 mod history;
@@ -116,6 +117,7 @@ operations! {
         Locked(locks::Locked),
         #[command(visible_alias = "unlock")]
         Demote(locks::Demote),
+        Guard(guards::Guard),
         Context(search::Context),
         Briefing(sessions::Briefing),
         Why(why::Why),

@@ -1,247 +1,254 @@
-//! Follows a failure until the same thing succeeds, and keeps what made the difference.
+//! Follows a failure until the same thing succeeds, to see what made the difference.
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::failure::Failure;
-use super::shell::Line;
-use super::{Call, Capture, Target, file_name, keep_last};
+use super::{Call, Capture, Target, keep_last};
 use crate::feedback::OBSERVED;
 use crate::pattern;
-use crate::record::{Details, Edge, Id, Kind, Memory, Relation, Source};
+use crate::pitfalls::{Attempt, Cause, Difference, Failure, Pitfall, Retry, compare, is_clean};
+use crate::record::{Details, Id};
 use crate::redact::redact;
+use crate::shell::{Command, Script, join};
 use crate::store::Action;
-use crate::text::topics::automatic_tags;
-use crate::text::{clip, hex_hash, one_line};
+use crate::text::{file_name, listed, one_line};
 
 const MAX_OPEN: usize = 8;
 /// After more steps than this, nobody can say which of them was the fix.
 const MAX_COMMANDS: usize = 3;
 const MAX_FILES: usize = 4;
+/// After more calls than this, a similar one has a purpose of its own.
+const MAX_CALLS_TO_A_CHANGE: u32 = 4;
 const SNIPPET_BYTES: usize = 100;
 
+pattern!(
+    SETTINGS_FILE = r"(?i)\.(?:json|toml|ya?ml|ini|cfg|conf|properties|mod|gradle)$|\.config\.|(?:^|/)(?:\.env|\.\w+rc|[a-z]+file$|requirements)"
+);
 pattern!(TEST_FILE = r"(?i)(?:^|[/_.-])(?:tests?|specs?)(?:[/_.-]|$)");
-pattern!(BOOKKEEPING = r"^(?:cd [^&]+&& )?git (?:-C [^ ]+ )?(?:add|commit|push)\b");
-pattern!(VERBOSITY = r" (?:-[xsvq]+|--verbos[a-z]+(?:=[0-9])?|--quiet|--tb=[a-z]+|--nocapture)\b");
-
-/// What was done between a failure and the success.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Remedy {
-    pub commands: Vec<String>,
-    /// Each file, with the start of the last text put into it.
-    pub edits: Vec<(String, String)>,
-    /// The call that worked, if it is not the one that failed.
-    pub instead: Option<String>,
-    /// The call that failed.
-    pub failed: String,
-}
-
-impl Remedy {
-    fn is_empty(&self) -> bool {
-        self.commands.is_empty() && self.edits.is_empty() && self.instead.is_none()
-    }
-
-    /// An edit mends one place, so it says nothing about the same message from another.
-    pub(super) fn applies_to(&self, failure: &Failure, output: &str) -> bool {
-        let is_only_edits = self.commands.is_empty() && self.instead.is_none();
-        let same_place = self.edits.iter().any(|(path, _)| output.contains(file_name(path)));
-        !is_only_edits || same_place || failure.attempt == self.failed
-    }
-
-    /// Whether all of this was part of `done`.
-    fn is_within(&self, done: &Self) -> bool {
-        let edited =
-            |(path, _): &(String, String)| done.edits.iter().any(|(other, _)| other == path);
-        self.commands.iter().all(|command| done.commands.contains(command))
-            && self.edits.iter().all(edited)
-            && (self.instead.is_none() || self.substitution() == done.substitution())
-    }
-
-    /// The words that the working call has and the failed one lacks: `python3`, say.
-    fn substitution(&self) -> Vec<&str> {
-        let words = self.instead.iter().flat_map(|instead| instead.split(' '));
-        words.filter(|word| !self.failed.split(' ').any(|old| old == *word)).collect()
-    }
-
-    fn describe(&self) -> String {
-        let ran = self.commands.iter().map(|command| format!("running `{command}`"));
-        let edited = self.edits.iter().map(|(path, added)| match added.is_empty() {
-            true => format!("editing {path}"),
-            false => format!("editing {path} (`{added}`)"),
-        });
-        let instead = self.instead.iter().map(|call| format!("running `{call}` instead"));
-        ran.chain(edited).chain(instead).collect::<Vec<_>>().join(", then ")
-    }
-}
-
-impl Memory {
-    pub(super) fn remedy(&self) -> Option<&Remedy> {
-        if let Some(Details::Fix(remedy)) = &self.details { Some(remedy) } else { None }
-    }
-}
 
 /// A failure whose call has not succeeded since.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct OpenFailure {
     error: Id,
-    pub headline: String,
+    pub failure: Failure,
     agent: Option<String>,
-    goal: Vec<String>,
-    pub since: Remedy,
+    /// The other commands of the failed script, which are no steps when they come again.
+    company: Vec<String>,
+    /// What has been done since.
+    since: Pitfall,
+    /// Where a `cd` has led since.
+    folder: String,
+    calls: u32,
     /// The error gave way to another, so `since` is complete and awaits the success.
     pub overcome: bool,
     /// It came from code that this conversation had just written.
     self_made: bool,
-    /// A step was reckless, or there were too many to tell.
+    /// A step is not known to be safe, or there were too many to tell.
     spoiled: bool,
 }
 
 impl OpenFailure {
-    fn is_retried_by(&self, call: &Call, goal: &[String]) -> bool {
-        // A mistyped or renamed subcommand, which the error then names.
-        let corrects_a_word = || {
-            let mut changed =
-                self.goal.iter().zip(goal).filter(|(old, new)| old != new).map(|(old, _)| old);
-            let is_named =
-                |old: &String| !old.contains(['.', ' ']) && self.headline.contains(old.as_str());
-            goal.len() == self.goal.len()
-                && goal.len() > 1
-                && changed.next().is_some_and(is_named)
-                && changed.next().is_none()
-        };
-        self.agent == call.agent
-            && !goal.is_empty()
-            && (self.goal == goal || call.target.command().is_some() && corrects_a_word())
+    fn compare(&self, attempt: &Attempt, command: Option<&Command>) -> Option<Retry> {
+        let folder = join(&self.folder, &attempt.folder);
+        let retry = compare(&self.failure, &Attempt { folder, ..attempt.clone() }, command)?;
+        // After an edit, that is the likelier cure.
+        let is_prompt = self.calls < MAX_CALLS_TO_A_CHANGE && self.since.edits.is_empty();
+        (matches!(retry, Retry::Same) || is_prompt && !self.overcome).then_some(retry)
     }
 
-    /// All that was done up to and including `retry`.
-    fn remedy_with(&self, retry: &Call) -> Remedy {
-        let described = retry.describe();
-        let differs =
-            VERBOSITY.replace_all(&described, "") != VERBOSITY.replace_all(&self.since.failed, "");
-        Remedy { instead: differs.then_some(described), ..self.since.clone() }
+    fn note_change(&mut self, retry: &Attempt, difference: Difference) {
+        let Difference { remedy, failed, culprit, is_folder } = difference;
+        // Going back to a known place undoes an earlier `cd`, and says nothing of the program.
+        self.spoiled |= is_folder && retry.folder.starts_with(['/', '~', '$']);
+        self.since.instead = Some(retry.summary.clone());
+        self.since.change = Some(remedy);
+        self.since.failed = failed.unwrap_or(std::mem::take(&mut self.since.failed));
+        self.since.culprit = self.since.culprit.take().or(culprit);
     }
 
-    fn note_step(&mut self, call: &Call, is_scratch: bool) {
-        let Remedy { commands, edits, .. } = &mut self.since;
-        match &call.target {
-            Target::Command(command) => {
-                let (line, described) = (Line::parse(command), call.describe());
-                self.spoiled |= line.is_reckless();
-                if line.may_change_things()
-                    && !BOOKKEEPING.is_match(&described)
-                    && !commands.contains(&described)
-                {
-                    commands.push(described);
-                }
-            }
-            Target::Edit { path, added } if !is_scratch => {
-                let snippet =
-                    Some(one_line(&redact(added))).filter(|text| text.len() <= SNIPPET_BYTES);
-                edits.retain(|(edited, _)| edited != path);
-                edits.push((path.clone(), snippet.unwrap_or_default()));
-            }
-            _ => {}
+    fn note_step(&mut self, command: &Command) {
+        let (name, step) = (command.name(), command.summary());
+        let is_idle = command.only_looks() && command.is_known_safe();
+        let is_bookkeeping = ["git add", "git commit", "git push"].contains(&name.as_str());
+        // Another test or check being tried out is no step towards this one.
+        let is_aside = name
+            .split([' ', ':'])
+            .any(|word| listed("lint check vet clippy jest", word) || word.ends_with("test"));
+        if self.overcome || is_idle || is_bookkeeping || self.company.contains(&step) {
+            return;
         }
-        self.spoiled |= commands.len() > MAX_COMMANDS || edits.len() > MAX_FILES;
-        keep_last(commands, MAX_COMMANDS);
+        self.spoiled |= !command.is_known_safe() || step.contains('…');
+        let step = match command.folder.as_str() {
+            folder if folder.is_empty() || folder == self.failure.attempt.folder => step,
+            folder => format!("cd {folder} && {step}"),
+        };
+        if !is_aside && !self.spoiled && !self.since.commands.contains(&step) {
+            self.since.commands.push(step);
+        }
+        self.spoiled |= self.since.commands.len() > MAX_COMMANDS;
+    }
+
+    fn note_edit(&mut self, path: &str, added: &str) {
+        let is_scratch = self.self_made
+            && TEST_FILE.is_match(path)
+            && !self.since.failed.contains(file_name(path));
+        if self.overcome || is_scratch {
+            return;
+        }
+        let snippet = Some(one_line(&redact(added))).filter(|text| text.len() <= SNIPPET_BYTES);
+        let edits = &mut self.since.edits;
+        edits.retain(|(edited, _)| edited != path);
+        edits.push((path.to_owned(), snippet.unwrap_or_default()));
+        self.spoiled |= edits.len() > MAX_FILES;
         keep_last(edits, MAX_FILES);
     }
-}
 
-fn goal_of(call: &Call) -> Vec<String> {
-    let goal = match &call.target {
-        Target::Command(command) => Line::parse(&redact(command)).goal(),
-        Target::Service(arguments) => {
-            let mut values: Vec<String> =
-                arguments.values().map(|value| hex_hash(&[value])).collect();
-            values.sort();
-            [vec![call.tool.clone()], values].concat()
+    /// Takes in a script, and tells whether it tried the failed command again.
+    fn note_script(&mut self, script: &Script, counts: impl Fn(&Command) -> bool) -> bool {
+        for command in &script.commands {
+            let attempt = Attempt::of_command(command);
+            let retry = self.compare(&attempt, Some(command)).filter(|_| !command.is_nested);
+            match retry {
+                Some(_) if !counts(command) => return false,
+                Some(Retry::Changed(difference)) => self.note_change(&attempt, difference),
+                Some(Retry::Same) => {}
+                None => {
+                    self.note_step(command);
+                    continue;
+                }
+            }
+            return true;
         }
-        Target::Edit { .. } | Target::Look(_) => Vec::new(),
-    };
-    // An inline script is known by its hash, so that its text is not kept.
-    goal.into_iter().map(|word| if word.len() > 80 { hex_hash(&[&word]) } else { word }).collect()
+        let goes_to = script.steps().filter(|command| command.program() == "cd").last();
+        if let Some(command) = goes_to {
+            let to = command.operands().first().map_or("~", |word| &word.text);
+            self.folder = join(&self.folder, &join(&command.folder, to));
+        }
+        false
+    }
+
+    /// Takes in a call, and tells whether it tried the failed one again.
+    fn note_call(
+        &mut self,
+        call: &Call,
+        script: &Script,
+        counts: impl Fn(&Command) -> bool,
+    ) -> bool {
+        let is_retry = match &call.target {
+            // What a subagent does may be the cure, but its calls are not the retry.
+            Target::Command(_) if call.agent != self.agent => self.note_script(script, |_| false),
+            Target::Command(_) => self.note_script(script, counts),
+            Target::Edit { path, added } => {
+                self.note_edit(path, added);
+                false
+            }
+            Target::Service(arguments) => {
+                let attempt = Attempt::of_service(&call.tool, arguments);
+                let retry = self.compare(&attempt, None).filter(|_| call.agent == self.agent);
+                let is_retry = retry.is_some();
+                if let Some(Retry::Changed(difference)) = retry {
+                    self.note_change(&attempt, difference);
+                }
+                is_retry
+            }
+            Target::Look(_) => false,
+        };
+        self.calls += 1;
+        // Leaving the sandbox is no fix to pass on, and no plain retry either.
+        self.spoiled |= is_retry && call.is_unconfined;
+        is_retry
+    }
 }
 
-fn is_reckless(call: &Call) -> bool {
-    call.target.command().is_some_and(|command| Line::parse(command).is_reckless())
+fn script_of(call: &Call) -> Script {
+    match &call.target {
+        Target::Command(command) => Script::parse(&redact(command)),
+        _ => Script::default(),
+    }
 }
 
 impl Capture<'_, '_> {
     pub(super) fn follow_failure(
         &mut self,
         call: &Call,
-        failure: &Failure,
+        failure: Failure,
         error: Id,
     ) -> Result<()> {
-        let goal = goal_of(call);
-        let retried = |open: &mut OpenFailure| {
-            open.is_retried_by(call, &goal) && (!open.overcome || open.error == error)
-        };
-        let mut self_made = false;
-        for mut open in self.progress.failures.extract_if(.., retried).collect::<Vec<_>>() {
-            let tried = open.remedy_with(call);
+        let (script, mut self_made) = (script_of(call), false);
+        let is_the_failing_part = |command: &Command| command.summary() == failure.attempt.summary;
+        for mut open in std::mem::take(&mut self.progress.failures) {
+            let before = open.clone();
+            if !open.note_call(call, &script, is_the_failing_part) {
+                // A step that failed has cured nothing, but may have done harm.
+                self.progress.failures.push(OpenFailure { spoiled: open.spoiled, ..before });
+                continue;
+            }
+            self_made |= open.self_made;
             if open.error == error {
-                self_made = open.self_made;
-                self.judge_known_fixes(error, &tried, -OBSERVED)?;
-            } else if !failure.did_not_start() && !tried.is_empty() {
-                open.spoiled |= is_reckless(call);
-                self.progress.failures.push(OpenFailure { since: tried, overcome: true, ..open });
+                self.judge_known_fixes(&open.failure, error, &open.since, -OBSERVED)?;
+            } else if open.overcome
+                || !failure.is_about_something_missing()
+                    && failure.cause != Cause::Usage
+                    && open.since.has_remedy()
+            {
+                let attempt = failure.attempt.clone();
+                open.failure.attempt = attempt;
+                self.progress.failures.push(OpenFailure { overcome: true, ..open });
             }
         }
         let is_own_work =
             |path: &String| failure.mentions(path) || failure.is_test && TEST_FILE.is_match(path);
-        let is_retry =
-            self.progress.failures.iter().any(|open| open.goal == goal && open.self_made);
-        self.progress.failures.push(OpenFailure {
-            error,
-            headline: failure.headline.clone(),
-            agent: call.agent.clone(),
-            goal,
-            since: Remedy { failed: failure.attempt.clone(), ..Remedy::default() },
-            overcome: false,
-            self_made: self_made
-                || is_retry
-                || self.progress.snapshot.files().iter().any(is_own_work),
-            spoiled: false,
-        });
+        let teaches_nothing = failure.is_slip && failure.cause == Cause::Unknown
+            || matches!(
+                failure.cause,
+                Cause::Hook | Cause::MissingFile | Cause::Folder | Cause::Lint
+            )
+            || matches!(call.target, Target::Look(_));
+        if !teaches_nothing {
+            self.progress.failures.push(OpenFailure {
+                error,
+                agent: call.agent.clone(),
+                company: script.commands.iter().map(Command::summary).collect(),
+                since: Pitfall::of(&failure),
+                folder: String::new(),
+                calls: 0,
+                overcome: false,
+                self_made: self_made || self.progress.snapshot.files().iter().any(is_own_work),
+                spoiled: false,
+                failure,
+            });
+        }
         keep_last(&mut self.progress.failures, MAX_OPEN);
         Ok(())
     }
 
-    pub(super) fn on_success(&mut self, call: &Call) -> Result<()> {
-        let goal = goal_of(call);
-        let solved = self.progress.failures.extract_if(.., |open| open.is_retried_by(call, &goal));
-        for open in solved.collect::<Vec<_>>() {
-            let remedy = if open.overcome { open.since.clone() } else { open.remedy_with(call) };
-            if !open.spoiled && !is_reckless(call) {
-                self.record_success(&open, remedy)?;
-            }
-        }
-        for open in self.progress.failures.iter_mut().filter(|open| !open.overcome) {
-            // Another test or script being tried out is no step towards this one.
-            let is_aside = match &call.target {
-                Target::Edit { path, .. } => {
-                    TEST_FILE.is_match(path)
-                        && !open.since.failed.contains(file_name(path))
-                        && open.self_made
-                }
-                _ => goal.iter().any(|word| TEST_FILE.is_match(word) || word.ends_with("test")),
-            };
-            if !is_aside || is_reckless(call) || matches!(call.target, Target::Edit { .. }) {
-                open.note_step(call, is_aside);
+    /// `output` is needed where the script's status says nothing of a command.
+    pub(super) fn on_success(&mut self, call: &Call, output: &str) -> Result<()> {
+        let script = script_of(call);
+        let is_muted = matches!(&call.target, Target::Command(text) if text.contains("||") || text.contains("2>/dev/null"));
+        let seems_fine = std::cell::LazyCell::new(|| !is_muted && is_clean(output));
+        self.progress.has_moved |= script.runs("cd");
+        self.check_pitfalls(call, &script)?;
+        for mut open in std::mem::take(&mut self.progress.failures) {
+            let says_it_again = output.contains(&open.failure.message);
+            let worked =
+                |command: &Command| command.decides_status || *seems_fine && !says_it_again;
+            match open.note_call(call, &script, worked) {
+                true if open.spoiled => {}
+                true => self.record_success(open)?,
+                false => self.progress.failures.push(open),
             }
         }
         Ok(())
     }
 
-    fn record_success(&mut self, open: &OpenFailure, mut remedy: Remedy) -> Result<()> {
+    fn record_success(&mut self, open: OpenFailure) -> Result<()> {
+        let OpenFailure { failure, since: mut pitfall, self_made, .. } = open;
         let Some(mut error) = self.change.get(open.error)? else { return Ok(()) };
-        if remedy.is_empty() {
+        if !pitfall.has_remedy() {
             if let Some(Details::Error(details)) = &mut error.details
-                && !open.self_made
+                && !self_made
+                && failure.cause == Cause::Unknown
             {
                 details.flaky += 1;
                 self.change.cause = "it passed on a retry with nothing changed".into();
@@ -249,59 +256,22 @@ impl Capture<'_, '_> {
             }
             return Ok(());
         }
-        if self.judge_known_fixes(error.id, &remedy, OBSERVED)? {
+        if self.judge_known_fixes(&failure, error.id, &pitfall, OBSERVED)? {
             return Ok(());
         }
-        // Mending what was just written is ordinary work. Beside other steps, it may have been
-        // the real fix, so those teach nothing either.
-        let edits_the_test = |(path, _): &(String, String)| {
-            TEST_FILE.is_match(path) && remedy.failed.contains(file_name(path))
+        // Mending code for a test or a compiler is ordinary work, as is mending what was just
+        // written. So an edit teaches only if it is to the settings, or to the file that the error names.
+        let is_ordinary = self_made || failure.is_of_the_code();
+        let teaches = |(path, _): &(String, String)| {
+            SETTINGS_FILE.is_match(path) && !self_made || !is_ordinary && failure.mentions(path)
         };
-        let self_made = open.self_made || remedy.edits.iter().any(edits_the_test);
-        if self_made && !remedy.edits.is_empty() && remedy.commands.is_empty() {
-            return Ok(());
-        }
-        if self_made {
-            remedy.edits.clear();
-        }
-        let text = format!(
-            "`{}` failed with: {}\nFixed by {}.",
-            remedy.failed,
-            open.headline,
-            remedy.describe()
-        );
-        let key = format!("fix:{}", &hex_hash(&[&error.id.to_string(), &remedy.describe()])[..16]);
-        let mut fix = Memory {
-            key: Some(key.clone()),
-            details: Some(Details::Fix(remedy)),
-            ..self.new_memory(Kind::Fix, Source::Tool, &clip(&text, 1500))
-        };
-        if self.change.was_forgotten(&fix)? || self.change.by_key(self.scope, &key)?.is_some() {
-            return Ok(());
-        }
-        fix.add_tags(automatic_tags(&fix.text));
-        self.change.cause = "the call that had failed succeeded".into();
-        self.change.save(&fix, Action::Added)?;
-        self.change.link(Edge::new(fix.id, Relation::Resolves, error.id))
-    }
-
-    /// Gives feedback to each known fix that `done` holds, and tells whether there was one.
-    fn judge_known_fixes(&mut self, error: Id, done: &Remedy, valence: f64) -> Result<bool> {
-        let mut tried = self.change.related(error, Relation::Resolves)?;
-        // Editing the same file again need not be the same edit, so it is not held against it.
-        tried.retain(|fix| {
-            fix.remedy().is_some_and(|r| r.is_within(done) && (valence > 0.0 || r.edits.is_empty()))
-        });
-        self.change.cause =
-            if valence > 0.0 { "the fix worked again" } else { "the fix did not work" }.into();
-        for fix in &tried {
-            if valence > 0.0 {
-                let counted =
-                    Memory { repeats: fix.repeats + 1, at: self.at.max(fix.at), ..fix.clone() };
-                self.change.save_derived(&counted, Action::Repeated)?;
+        if !pitfall.edits.iter().all(teaches) {
+            // Beside such edits, a step is surely part of the cure only if something was missing.
+            if pitfall.commands.is_empty() || !failure.is_about_something_missing() {
+                return Ok(());
             }
-            self.change.apply_feedback(fix.id, valence)?;
+            pitfall.edits.clear();
         }
-        Ok(!tried.is_empty())
+        if failure.is_telling() { self.teach(&failure, &error, pitfall) } else { Ok(()) }
     }
 }

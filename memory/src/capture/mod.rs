@@ -5,13 +5,12 @@
 
 pub mod classifier;
 mod errors;
-mod failure;
 mod fixes;
 mod hearing;
+mod lessons;
 pub mod own_words;
 mod privacy;
 mod reactions;
-mod shell;
 mod snapshot;
 pub mod statements;
 mod turns;
@@ -21,9 +20,6 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 pub use errors::ErrorDetails;
-pub(crate) use failure::Failure;
-pub use failure::shows_failure;
-pub use fixes::Remedy;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 pub use snapshot::{Snapshot, Task};
@@ -32,8 +28,9 @@ use crate::Engine;
 use crate::kinds::heard::Way;
 use crate::kinds::turn::{Part, Speaker};
 use crate::record::{Id, Kind, Memory, Scope, Source};
+use crate::shell::Script;
 use crate::store::{Change, Reader};
-use crate::text::{Hash, file_name, hash};
+use crate::text::{Hash, hash};
 use privacy::Privacy;
 use statements::Judged;
 
@@ -129,6 +126,9 @@ pub struct Call {
     /// The subagent that made it.
     pub agent: Option<String>,
     pub target: Target,
+    /// It was let out of the agent's sandbox.
+    #[serde(default)]
+    pub is_unconfined: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -148,7 +148,7 @@ pub enum Target {
 
 #[derive(Clone, Debug)]
 pub enum Outcome {
-    /// With the end of its output.
+    /// With its output, where that tells more than its status.
     Passed(String),
     Failed(String),
     StillRunning,
@@ -168,6 +168,10 @@ pub struct Observed {
 struct Progress {
     snapshot: snapshot::Draft,
     failures: Vec<fixes::OpenFailure>,
+    /// The pitfalls that have been counted as met or as avoided.
+    pitfalls_met: Vec<Id>,
+    /// Whether a `cd` has changed the working directory.
+    has_moved: bool,
     background: Vec<(String, Call)>,
     injected: Vec<reactions::Injected>,
     turns: turns::Turns,
@@ -349,11 +353,7 @@ impl Capture<'_, '_> {
             What::Call(call, outcome) => self.on_call(call, outcome)?,
             What::BackgroundEnded { call, summary, outcome } => {
                 let known = self.progress.background.extract_if(.., |(id, _)| id == call).last();
-                let unknown = || Call {
-                    tool: "Bash".into(),
-                    agent: None,
-                    target: Target::Look(summary.clone()),
-                };
+                let unknown = || Call::new("Bash", Target::Look(summary.clone()));
                 self.on_call(&known.map_or_else(unknown, |(_, call)| call), outcome)?;
             }
         }
@@ -419,7 +419,7 @@ impl Capture<'_, '_> {
             Outcome::Failed(output) => self.on_failure(call, output),
             Outcome::Passed(output) => {
                 self.on_acted(call)?;
-                self.on_success(call)?;
+                self.on_success(call, output)?;
                 self.on_work(call, output);
                 Ok(())
             }
@@ -439,10 +439,17 @@ impl Capture<'_, '_> {
 }
 
 impl Call {
+    /// A call of the main agent's.
+    pub fn new(tool: &str, target: Target) -> Self {
+        Self { tool: tool.to_owned(), agent: None, target, is_unconfined: false }
+    }
+
     /// Whether it is a call to aelf, whose output is what aelf already knows.
-    fn is_own(&self) -> bool {
+    pub(crate) fn is_own(&self) -> bool {
         match &self.target {
-            Target::Command(command) => shell::Line::parse(command).runs("aelf"),
+            Target::Command(command) => {
+                command.contains("aelf") && Script::parse(command).runs("aelf")
+            }
             _ => self.tool.contains("_aelf_"),
         }
     }

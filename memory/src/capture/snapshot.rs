@@ -290,8 +290,9 @@ impl Capture<'_, '_> {
             return Ok(());
         };
         let failing = self.progress.failures.iter().filter(|open| !open.overcome);
-        let failing =
-            failing.map(|open| clip(&format!("`{}`: {}", open.since.failed, open.headline), 160));
+        let failing = failing.map(|open| {
+            clip(&format!("`{}`: {}", open.failure.attempt.summary, open.failure.headline), 160)
+        });
         let mut snapshot = Snapshot { failing: failing.collect(), ..snapshot.clone() };
         keep_last(&mut snapshot.failing, 2);
         let key = self.snapshot_key();

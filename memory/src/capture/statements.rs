@@ -7,6 +7,7 @@ use super::classifier::{Reading, Sort, is_absolute};
 use super::own_words::{GAP, Sentence, own_words, sentences_of};
 use crate::embed::Urgency;
 use crate::fitted::Fitted;
+use crate::guards::Guard;
 use crate::record::Kind;
 use crate::redact::REDACTED;
 use crate::text::claim::{is_negated, may_correct};
@@ -21,6 +22,8 @@ const TYPED_BYTES: usize = 700;
 const MAX_SENTENCES: usize = 40;
 /// With more sentences than this, a message is a document, in which few are remarks.
 const TYPED_SENTENCES: usize = 10;
+/// In a longer message, what is forbidden is likely so only for its task.
+const PROHIBITION_SENTENCES: usize = 3;
 const REMARK_BYTES: usize = 300;
 
 /// The probability from which a sentence is a statement,
@@ -63,6 +66,13 @@ pattern!(
 pattern!(
     CHAT_HEADER =
         r"^\p{L}[\p{L}.'-]*(?: \p{Lu}[\p{L}.'-]*)?,? +\[?[0-9]{1,2}:[0-9]{2}(?i: ?[ap]m)?\]?$"
+);
+pattern!(
+    FOR_NOW = r"(?i)\b(?:(?:for|right|just) now|today|tonight|yet|until|meanwhile|temporarily|for (?:the moment|a (?:while|bit|second|minute))",
+    r"|(?:this|that) (?:one|once|time|task|pr|change|fix|session|run|step|week|morning|afternoon|conversation|chat)|for this\W*$)\b"
+);
+pattern!(
+    AT_A_REMOVE = r"(?i)[:?]|\b(?:if|suppose|imagine|would|says?|said|wrote|writes|told|reads|according|from the|docs|readme)\b"
 );
 pattern!(THIS_BRANCH = r"(?i)\b(?:this|the current) (?:[a-z]+ )?(?:branch|worktree)\b");
 
@@ -153,7 +163,9 @@ fn judge(message: &str, read: impl Fn(&str) -> Result<Reading>) -> Result<Vec<Ju
     let mut sentences = sentences_of(&own);
     let count = sentences.len();
     sentences.truncate(MAX_SENTENCES);
-    let mut bar = if own.len() > TYPED_BYTES || has_title(&own) { UNMISTAKABLE } else { STATED };
+    let is_typed = own.len() <= TYPED_BYTES && !has_title(&own);
+    let is_brief = is_typed && count <= PROHIBITION_SENTENCES;
+    let mut bar = if is_typed { STATED } else { UNMISTAKABLE };
     let (mut judged, mut under) = (Vec::<Judged>::new(), Under::Nothing);
     let (mut follows_introduction, mut may_retire) = (false, true);
     for (at, Sentence { text: whole, is_item }) in sentences.into_iter().enumerate() {
@@ -210,6 +222,17 @@ fn judge(message: &str, read: impl Fn(&str) -> Result<Reading>) -> Result<Vec<Ju
                 Under::OwnRules => verdict_on(text, &reading, 1, DOUBTED, may_retire),
                 _ => verdict_on(text, &reading, count, bar, may_retire),
             };
+            let verdict = match verdict {
+                // An order in so many words can sound like a manual's, or like a thought.
+                Verdict::NotOwn | Verdict::Supposition
+                    if is_brief
+                        && !AT_A_REMOVE.is_match(&own)
+                        && Guard::of_words(text).is_specific() =>
+                {
+                    Verdict::Remark
+                }
+                verdict => verdict,
+            };
             let is_plain = matches!(verdict, Verdict::Passing | Verdict::Remark | Verdict::Leaning);
             if is_plain && at + 1 < count && brings_in_others(text, &reading, &read)? {
                 under = Under::OthersWords;
@@ -232,8 +255,40 @@ fn judge(message: &str, read: impl Fn(&str) -> Result<Reading>) -> Result<Vec<Ju
     }
     judged.retain(|one| one.text.contains(char::is_alphanumeric));
     apply_afterthoughts(&mut judged);
+    if is_brief && !FOR_NOW.is_match(&own) {
+        keep_prohibitions(&mut judged);
+    }
     judged.dedup_by(|a, b| a.text == b.text);
     Ok(judged)
+}
+
+/// A sentence that forbids a particular command or file is a statement, however it is worded. It
+/// keeps the sentence before it if that says what is meant, and one after that makes an exception.
+fn keep_prohibitions(judged: &mut Vec<Judged>) {
+    let is_open = |one: &Judged| {
+        !matches!(one.verdict, Verdict::NotOwn | Verdict::Supposition | Verdict::Withdrawal)
+    };
+    let together = |a: &Judged, b: &Judged| format!("{} {}", a.text, b.text);
+    for at in (1..judged.len()).rev() {
+        let (first, second) = (&judged[at - 1], &judged[at]);
+        let apart = [first, second].map(|one| Guard::of_words(&one.text).lines()).concat();
+        let joined = Guard::of_words(&together(first, second)).lines();
+        if is_open(first) && is_open(second) && joined.iter().any(|line| !apart.contains(line)) {
+            let stated = [first, second].into_iter().find(|one| one.stated_kind().is_some());
+            judged[at - 1] =
+                Judged { text: together(first, second), verdict: stated.unwrap_or(second).verdict };
+            judged.remove(at);
+        }
+    }
+    for one in judged.iter_mut().filter(|one| is_open(one) && one.stated_kind().is_none()) {
+        if Guard::of_words(&one.text).is_specific() {
+            one.verdict = Verdict::Statement {
+                kind: Kind::Requirement,
+                may_retire: false,
+                is_firm: is_absolute(&one.text),
+            };
+        }
+    }
 }
 
 /// "Just for today." limits the statement before it. Any other limit keeps that from retiring one.

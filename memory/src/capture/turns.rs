@@ -71,9 +71,10 @@ impl Turns {
         let Some(Open { changes, .. }) = self.at(at) else { return };
         let new = match &call.target {
             Target::Edit { path, .. } => vec![path.clone()],
-            _ => {
+            Target::Command(command) if command.contains("commit") => {
                 snapshot::commits_in(output).map(|(_, commit)| format!("commit {commit}")).collect()
             }
+            _ => Vec::new(),
         };
         changes.retain(|known| !new.contains(known));
         changes.extend(new);

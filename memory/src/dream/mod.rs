@@ -35,14 +35,8 @@ type Apply = Box<dyn Fn(&mut Change, Vec<Memory>) -> Result<()> + Send>;
 type Pass = fn(&mut Night) -> Result<()>;
 
 /// In order. Contradictions come before duplicates, because similar is not the same.
-const PASSES: [Pass; 6] = [
-    lookalikes::settle,
-    passes::lessons,
-    passes::dates,
-    passes::tags,
-    passes::standing,
-    passes::everywhere,
-];
+const PASSES: [Pass; 5] =
+    [lookalikes::settle, passes::dates, passes::tags, passes::standing, passes::everywhere];
 
 /// These look at a scope as a whole, and not at what is new in it.
 const DUE: [Pass; 2] = [passes::expiry, passes::overdue];

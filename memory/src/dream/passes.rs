@@ -10,24 +10,20 @@ use super::Night;
 use super::lookalikes::keeper_first;
 use crate::kinds::belief::Verdict;
 use crate::pattern;
-use crate::record::{Details, Edge, Kind, MAX_PRIORITY, Memory, Relation, Source, Status};
+use crate::record::{Kind, MAX_PRIORITY, Memory, Source, Status};
 use crate::store::{Action, Change, Filter};
 use crate::text::claim::{have_same_particulars, wording};
 use crate::text::topics::canonical_tag;
-use crate::text::{clip, hex_hash};
 use crate::time::{local_date, parse_time};
 
 /// The balance of feedback that is worth one step of priority.
 const BALANCE_PER_STEP: f64 = 3.0;
-const RECURRING: u32 = 3;
-const ERRORS_CONSIDERED: usize = 500;
 const RULES_CONSIDERED: usize = 500;
 
 pattern!(CODE = r"(?s)```.*?```|`[^`]*`");
 pattern!(
     RELATIVE_DATE = r"(?i)(?:^|[\s(])(?P<words>today|tonight|this (?:morning|afternoon|evening|week)|yesterday|tomorrow|(?:last|next) week|(?P<days>[0-9]{1,2}) days ago)(?:[\s,;:!?)]|\.(?:\s|$)|$)"
 );
-pattern!(VARYING = r#"'[^']*'|"[^"]*"|`[^`]*`|[^\s]*[/0-9][^\s]*"#);
 
 impl Night<'_> {
     /// Plans to change one memory.
@@ -161,93 +157,6 @@ pub fn standing(night: &mut Night) -> Result<()> {
                     memory.priority.saturating_add_signed(level.signum()).min(MAX_PRIORITY);
             })?;
         }
-    }
-    Ok(())
-}
-
-/// One lesson for each family of errors that keeps coming back in different conversations.
-pub fn lessons(night: &mut Night) -> Result<()> {
-    let is_worth_a_lesson =
-        |error: &Memory| error.error_details().is_some_and(|details| !details.slip);
-    if !night.fresh.iter().any(is_worth_a_lesson) {
-        return Ok(());
-    }
-    let filter = Filter::of_kinds(&[Kind::Error]).first(ERRORS_CONSIDERED);
-    let mut families: BTreeMap<String, Vec<Memory>> = BTreeMap::new();
-    for error in
-        night.store.list_where(std::slice::from_ref(night.scope), &filter, is_worth_a_lesson)?
-    {
-        let (attempt, headline) = error
-            .text
-            .lines()
-            .next()
-            .and_then(|line| line.split_once("` failed: "))
-            .unwrap_or_default();
-        let program = attempt.trim_start_matches('`').split(' ').next().unwrap_or_default();
-        families
-            .entry(format!(
-                "`{program}` keeps failing here with: {}",
-                VARYING.replace_all(headline, "…")
-            ))
-            .or_default()
-            .push(error);
-    }
-    for (family, errors) in families {
-        let spans_conversations = errors
-            .iter()
-            .any(|error| error.keeps_recurring() || error.conversation != errors[0].conversation);
-        // A red test is the work itself, and no lesson.
-        let is_test = family.to_lowercase().contains("assert");
-        if !spans_conversations
-            || is_test
-            || errors.iter().map(|error| error.repeats).sum::<u32>() < RECURRING
-        {
-            continue;
-        }
-        let mut fixes = Vec::new();
-        for error in &errors {
-            let known = night
-                .store
-                .related(error.id, Relation::Resolves)?
-                .into_iter()
-                .filter(|fix| !fix.confidence.is_disputed());
-            fixes.extend(known.map(|fix| fix.short_id()));
-        }
-        fixes.sort();
-        let example = errors.last().and_then(|error| error.text.lines().next()).unwrap_or_default();
-        // The fixes are named and not quoted, so that forgetting one is enough.
-        let remedy = if fixes.is_empty() {
-            "No fix is known.".to_owned()
-        } else {
-            format!("Known fixes: {}.", fixes[..fixes.len().min(3)].join(", "))
-        };
-        let text = format!("{family} First: {} {remedy}", clip(example, 300));
-        let key = Some(format!("lesson:{}", &hex_hash(&[&family])[..16]));
-        let lesson = Memory {
-            key,
-            priority: 7,
-            ..Memory::new(night.scope.clone(), Kind::Learning, Source::Inferred, &text, night.now)
-        };
-        if !night.store.was_forgotten(&lesson)? {
-            night.plan(
-                "made into a lesson",
-                &errors.iter().collect::<Vec<_>>(),
-                &text,
-                move |change, errors| teach(change, lesson.clone(), errors),
-            )?;
-        }
-    }
-    Ok(())
-}
-
-fn teach(change: &mut Change, lesson: Memory, errors: Vec<Memory>) -> Result<()> {
-    let (lesson, _) = change.remember(lesson, crate::remember::Occasion::Noticed)?;
-    for mut error in errors {
-        change.link(Edge::new(lesson.id, Relation::Cites, error.id))?;
-        if let Some(Details::Error(details)) = &mut error.details {
-            details.has_lesson = true;
-        }
-        change.save(&error, Action::Updated)?;
     }
     Ok(())
 }

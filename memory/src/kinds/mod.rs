@@ -16,8 +16,9 @@ pub mod turn;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::capture::{ErrorDetails, Remedy, Snapshot};
+use crate::capture::{ErrorDetails, Snapshot};
 use crate::named_enum::named_enum;
+use crate::pitfalls::Pitfall;
 use crate::record::{Memory, Scope, Source};
 use crate::redact::redact;
 use crate::text::{hex_hash, one_line};
@@ -93,7 +94,7 @@ macro_rules! details {
         #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
         #[serde(rename_all = "snake_case")]
         pub enum Details {
-            Fix(Remedy),
+            Fix(Pitfall),
             Snapshot(Snapshot),
             /// `path` is empty for what comes from git's history.
             Finding { path: String, line: u32 },

@@ -39,7 +39,7 @@ pub fn tokens_in(text: &str) -> usize {
 }
 
 /// Someone's words, on one line, in quotes that they cannot close.
-pub(crate) fn quoted(text: &str) -> String {
+pub fn quoted(text: &str) -> String {
     format!("“{}”", one_line(text).replace(['“', '”'], "\""))
 }
 
@@ -233,6 +233,11 @@ impl<'a> Block<'a> {
         let filled = fill(self);
         (self.room, self.over_budget) = (self.room + held_back, over_budget);
         filled
+    }
+
+    /// Gives what follows a budget of its own.
+    pub fn allow(&mut self, budget_tokens: usize) {
+        self.room = budget_tokens.saturating_mul(BYTES_PER_TOKEN);
     }
 
     pub(crate) fn room(&self) -> usize {

@@ -120,10 +120,13 @@ pub fn objection(memory: &Memory) -> Option<Fate> {
     if memory.gap().is_some_and(|gap| gap.resolved) {
         return Some(Fate::NothingToTell);
     }
-    let is_noise = memory.kind == Kind::Error
-        && memory.source == Source::Tool
-        && (!memory.keeps_recurring()
-            || memory.error_details().is_some_and(|error| error.has_lesson));
+    // An earlier version's dream made lessons that only said that an error keeps coming.
+    let is_old_lesson = memory.kind == Kind::Learning
+        && memory.source == Source::Inferred
+        && memory.key.as_ref().is_some_and(|key| key.starts_with("lesson:"));
+    let is_noise = memory.kind == Kind::Error && memory.source == Source::Tool
+        || memory.pitfall().is_some_and(|pitfall| !pitfall.has_remedy())
+        || is_old_lesson;
     is_noise.then_some(Fate::ErrorWithoutFix)
 }
 

@@ -134,7 +134,14 @@ impl Engine {
             };
             !corrections.is_empty() && memory.claim().is_some_and(replaces)
         };
-        let object = |memory: &Memory| is_corrected(memory).then_some(Fate::ContradictedByPrompt);
+        let is_unsafe = |memory: &Memory| {
+            let may_offer = || self.read(|store| self.may_offer(store, prompt.reach, memory));
+            memory.kind == Kind::Fix && !may_offer().unwrap_or(false)
+        };
+        let object = |memory: &Memory| match is_corrected(memory) {
+            true => Some(Fate::ContradictedByPrompt),
+            false => is_unsafe(memory).then_some(Fate::NothingToTell),
+        };
         let ranking = self.rank(query, prompt.search())?;
         let fitted = self.fitted();
         let is_about_the_work = prompt.previous.is_some() || !prompt.is_typed;

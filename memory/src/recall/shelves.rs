@@ -14,6 +14,8 @@ use parking_lot::{Mutex, RwLock};
 use super::index::{Index, Prepared};
 use super::outdated::Outdated;
 use super::turn_index::TurnIndex;
+use crate::cues::CueIndex;
+use crate::guards::GuardIndex;
 use crate::record::{Id, Scope, Status};
 use crate::store::{Shelved, Store, Touched};
 
@@ -33,6 +35,8 @@ pub(crate) struct Shelf {
     pub(super) index: RwLock<Index>,
     pub(super) turns: RwLock<TurnIndex>,
     pub outdated: RwLock<Outdated>,
+    pub cues: RwLock<CueIndex>,
+    pub guards: RwLock<GuardIndex>,
     /// The last `rev` applied. Held while catching up.
     rev: Mutex<i64>,
     complete: AtomicBool,
@@ -121,6 +125,8 @@ impl Shelf {
     /// Takes a row into all but the index of memories.
     fn follow(&self, Shelved { seq, changed, memory, vectors, .. }: &Shelved) {
         self.outdated.write().follow(memory, *changed);
+        self.cues.write().follow(memory);
+        self.guards.write().follow(memory);
         match memory.turn() {
             Some(_) if memory.status == Status::Live => {
                 let cut = self.turns.read().cut(memory);

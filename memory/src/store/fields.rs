@@ -3,8 +3,18 @@
 use serde_json::Value;
 
 /// What was decided about one wording, and says nothing about another.
-pub(crate) const OF_THE_WORDING: [&str; 9] =
-    ["text", "source", "locked", "authors", "at", "confidence", "details", "anchors", "dates"];
+pub(crate) const OF_THE_WORDING: [&str; 10] = [
+    "text",
+    "source",
+    "locked",
+    "authors",
+    "at",
+    "confidence",
+    "details",
+    "anchors",
+    "dates",
+    "guards",
+];
 
 /// Gives `target` the state that `wanted` has, of each field of `wanted` and `other` that `is_taken`.
 pub(crate) fn take_fields(

@@ -36,7 +36,7 @@ const ABOUT_SUMMARIES: &str = "aelf keeps a reply's last line if it reads `Remem
 #[derive(Clone, Copy, Default)]
 pub struct Briefing<'a> {
     /// For a main agent whose context is empty. A subagent, or a conversation that is resumed,
-    /// gets only the rules.
+    /// gets only the rules and the pitfalls.
     pub start: Option<Start<'a>>,
     /// What the agent reads anyway, such as the project's instructions.
     pub known: &'a str,
@@ -57,7 +57,7 @@ pub struct Start<'a> {
 }
 
 impl Engine {
-    /// Adds the locks and the rules and, at a start, where work stands, who the user is, what has
+    /// Adds the locks, the rules and the pitfalls that keep coming and, at a start, where work stands, who the user is, what has
     /// worked well and the strongest remarks.
     pub fn brief(&self, reach: &[Scope], briefing: Briefing, block: &mut Block) -> Result<()> {
         let (now, remarks_room) = (block.now, (block.room() as f32 * REMARKS_SHARE) as usize);
@@ -96,6 +96,7 @@ impl Engine {
                 Ok(())
             };
             rules.iter().try_for_each(|item| add_item(block, item))?;
+            self.brief_pitfalls(store, reach, block)?;
             if let Some(start) = briefing.start {
                 add_state(store, reach, start, &holds, block)?;
                 block.if_it_fits(remarks_room, |block| {

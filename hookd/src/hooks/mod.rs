@@ -1,12 +1,17 @@
 //! Answers a hook. Whatever writes is queued, so an answer never waits for the writer.
 
+mod calls;
+mod guarding;
+
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use aelf_hook_client::home::claude_files;
 use aelf_hook_client::wire::Hello;
-use aelf_memory::capture::{Activity, Call, Message, Outcome, Target, What};
+use aelf_installer::settings::SettingsFile;
+use aelf_installer::wiring::Wiring;
+use aelf_memory::capture::{Activity, Message, What};
 use aelf_memory::notice::Notice;
 use aelf_memory::recall::{Block, Prompt, RecallLog, Seen, tokens_in};
 use aelf_memory::text::head;
@@ -18,7 +23,7 @@ use jiff::Timestamp;
 use crate::briefing::Occasion;
 use crate::claude::payload::{self, Event, Payload};
 use crate::claude::prompts;
-use crate::claude::tools::{self, Request, text_of};
+use crate::claude::tools;
 use crate::contexts;
 use crate::counters::MALFORMED;
 use crate::git;
@@ -56,7 +61,8 @@ pub fn answer(sidecar: &Sidecar, hello: &Hello, input: &[u8]) -> Result<Option<A
     let Some(hook) = Hook::arriving(sidecar, hello, &payload)? else { return Ok(None) };
     match payload.hook_event_name {
         Event::SessionStart => hook.on_session_start(payload.source.as_deref()),
-        Event::SubagentStart => hook.on_subagent_start(),
+        Event::SubagentStart => hook.on_subagent_start(payload.agent_type.as_deref()),
+        Event::PreToolUse => hook.before_tool(&payload),
         Event::UserPromptSubmit => hook.on_prompt(payload),
         Event::PostToolUse | Event::PostToolUseFailure | Event::PostToolBatch => {
             hook.on_tools(&payload)
@@ -168,6 +174,7 @@ impl<'a> Hook<'a> {
         if source != Some("compact") {
             self.sidecar.index_skills_soon(&self.scope, &self.site, self.claude_dir.clone());
         }
+        self.check_wiring();
         engine.warm_up(&self.scope.reach(), left())?;
         engine.model(left());
         // The last conversation may have stopped a moment ago.
@@ -178,6 +185,20 @@ impl<'a> Hook<'a> {
         let mut block = Block::new(&seen, self.sidecar.config.get().briefing_tokens, self.now);
         self.add_briefing(!keeps_context, &mut block)?;
         self.deliver(block, None, false)
+    }
+
+    /// An upgrade can bring a hook that only `aelf setup` wires.
+    fn check_wiring(&self) {
+        let own = ["settings.json", "settings.local.json"]
+            .map(|name| self.site.root.join(".claude").join(name));
+        for path in self.claude_dir.iter().map(|dir| dir.join("settings.json")).chain(own) {
+            let settings = SettingsFile::read(&path, Path::new("")).and_then(|file| file.value());
+            let wired = Wiring::commands_in(&settings.unwrap_or_default(), None);
+            if !wired.is_empty() && wired.iter().all(|(event, _)| event != "PreToolUse") {
+                let advice = "aelf can now stop a call that breaks a rule of yours. Run `aelf setup` once to wire its new hook.";
+                self.sidecar.alerts.raise("wiring", advice.to_owned());
+            }
+        }
     }
 
     /// The main agent's briefing: all of it if its context `is_empty`, and else the rules.
@@ -199,14 +220,19 @@ impl<'a> Hook<'a> {
         )
     }
 
-    fn on_subagent_start(&self) -> Result<Option<Answer>> {
-        let seen = self.context.lock().seen.clone();
-        let mut block = Block::new(&seen, self.sidecar.config.get().briefing_tokens, self.now);
-        self.sidecar.engine.brief(
-            &self.scope.reach(),
-            Briefing { is_hurried: true, ..Briefing::default() },
-            &mut block,
-        )?;
+    /// The rules and the pitfalls, and what its task would get as a first prompt.
+    fn on_subagent_start(&self, kind: Option<&str>) -> Result<Option<Answer>> {
+        let (Sidecar { engine, contexts, .. }, config) = (self.sidecar, self.sidecar.config.get());
+        let parent = contexts.get(&contexts::key(&self.conversation, None), engine);
+        let task = parent.lock().take_task(kind);
+        let (seen, reach) = (self.context.lock().seen.clone(), self.scope.reach());
+        let mut block = Block::new(&seen, config.briefing_tokens, self.now);
+        engine.brief(&reach, Briefing { is_hurried: true, ..Briefing::default() }, &mut block)?;
+        if let Some(task) = task {
+            block.allow(config.budget_tokens);
+            let prompt = Prompt { patience: PROMPT_PATIENCE, ..Prompt::opening(&task, &reach) };
+            engine.recall(&prompt, &mut block)?;
+        }
         self.deliver(block, None, false)
     }
 
@@ -218,6 +244,11 @@ impl<'a> Hook<'a> {
         if !matches!(sort, prompts::Prompt::FromClient) {
             let is_ours = matches!(sort, prompts::Prompt::Own);
             self.context.lock().typed = is_ours.then(|| (text.trim().to_owned(), speaker));
+        }
+        match sort {
+            prompts::Prompt::FromClient | prompts::Prompt::Own => {}
+            _ if is_scheduled => {}
+            _ => self.context.lock().note_prompt(&text, self.now),
         }
         let answer = match sort {
             prompts::Prompt::FromClient | prompts::Prompt::Own => Ok(None),
@@ -269,75 +300,6 @@ impl<'a> Hook<'a> {
         self.deliver(block, Some(log), makes_up)
     }
 
-    fn on_tools(&self, payload: &Payload) -> Result<Option<Answer>> {
-        let calls = if self.event == Event::PostToolBatch {
-            &payload.tool_calls[..]
-        } else {
-            std::slice::from_ref(payload)
-        };
-        let mut activities = Vec::new();
-        for call in calls {
-            let whats = self.outcome_of(call, payload.agent_id.as_deref()).unwrap_or_default();
-            activities.extend(tools::activities(call.tool_use_id.as_deref(), self.now, whats));
-        }
-        let mut answer = Ok(None);
-        if let Some(Activity { what: What::Call(call, Outcome::Failed(output)), .. }) =
-            activities.first()
-        {
-            let seen = self.context.lock().seen.clone();
-            let mut block = Block::new(&seen, self.sidecar.config.get().budget_tokens, self.now);
-            answer = self
-                .sidecar
-                .engine
-                .answer_failure(&self.scope, call, output, &mut block)
-                .and_then(|()| self.deliver(block, None, false));
-        }
-        if !activities.is_empty() {
-            self.learn_later(0, |_| activities);
-        }
-        answer
-    }
-
-    fn outcome_of(&self, call: &Payload, agent: Option<&str>) -> Option<Vec<What>> {
-        let tool = call.tool_name.as_deref()?;
-        // A batch repeats every call. Only one that was turned down has had no event of its own.
-        let was_run = || {
-            call.tool_use_id.as_ref().is_some_and(|id| self.context.lock().calls_run.contains(id))
-        };
-        let turned_down = call.tool_response.filter(|response| {
-            let start = head(response.get(), 60);
-            start.contains("<tool_use_error>") || start.contains("The user ") && !was_run()
-        });
-        if self.event != Event::PostToolBatch {
-            self.context.lock().note_run(call.tool_use_id.clone());
-        }
-        if self.event == Event::PostToolBatch && turned_down.is_none()
-            || call.is_interrupt == Some(true)
-        {
-            return None;
-        }
-        let request = Request::read(tool, call.tool_input, agent, &self.site.root)?;
-        if let Request::Call(Call {
-            target: Target::Edit { path, .. } | Target::Look(path), ..
-        }) = &request
-        {
-            self.context.lock().touch_file(path);
-        }
-        let what = match self.event {
-            Event::PostToolUse => return Some(request.returned(call.tool_response, self.speaker)),
-            Event::PostToolUseFailure => request.failed(call.error.as_deref().unwrap_or_default()),
-            _ => {
-                let result = text_of(turned_down?);
-                // After a lost event the call may have run, and this be its output. The
-                // transcript can tell.
-                let is_credible = !self.sidecar.has_just_missed_a_hook();
-                let refusal = request.refused(&result, self.speaker).filter(|_| is_credible);
-                refusal.or_else(|| request.failed(&result))
-            }
-        };
-        Some(what.into_iter().collect())
-    }
-
     fn on_stop(&self, payload: Payload) {
         if self.event == Event::SubagentStop {
             return self.read_later(payload.agent_transcript_path);
@@ -345,6 +307,7 @@ impl<'a> Hook<'a> {
         self.read_later(payload.transcript_path);
         self.refresh_project_later();
         let (reply, at) = (payload.last_assistant_message.unwrap_or_default(), self.now);
+        self.context.lock().note_reply(&reply);
         let scheduled = payload.session_crons.iter().filter_map(|cron| cron["prompt"].as_str());
         let mut whats: Vec<What> =
             scheduled.map(|prompt| What::Scheduled(prompt.to_owned())).collect();
