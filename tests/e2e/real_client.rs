@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -20,12 +21,24 @@ fn client() -> String {
 
 /// The model makes each of `calls`, and the client gets `args`.
 fn converse_with(world: &World, prompt: &str, calls: Vec<(&str, Value)>, args: &[&str]) -> String {
+    let sent = drive(world, prompt, calls, args, "4000");
+    world.ok(&["wait"]);
+    sent
+}
+
+fn drive(
+    world: &World,
+    prompt: &str,
+    calls: Vec<(&str, Value)>,
+    args: &[&str],
+    budget_ms: &str,
+) -> String {
     let turn = |(name, input)| json!([{"type": "tool_use", "name": name, "input": input}]);
     let job = json!({
         "client": client(), "args": args, "home": world.root, "cwd": world.cwd, "prompt": prompt,
         "turns": calls.into_iter().map(turn).collect::<Vec<_>>(),
         "env": {
-            "AELF_HOOK_BUDGET_MS": "4000", "PATH": format!("{}:/usr/bin:/bin", built().display()),
+            "AELF_HOOK_BUDGET_MS": budget_ms, "PATH": format!("{}:/usr/bin:/bin", built().display()),
             "AELF_HOME": world.home().dir, "AELF_CACHE": world.home().cache,
         },
     });
@@ -40,7 +53,6 @@ fn converse_with(world: &World, prompt: &str, calls: Vec<(&str, Value)>, args: &
     driver.stdin.take().unwrap().write_all(job.to_string().as_bytes()).unwrap();
     let result: Value = serde_json::from_slice(&driver.wait_with_output().unwrap().stdout).unwrap();
     assert_eq!(result["exit_code"], 0, "{} {}", result["stdout"], result["stderr"]);
-    world.ok(&["wait"]);
     result["requests"].to_string()
 }
 
@@ -88,7 +100,7 @@ fn the_second_conversation_gets_the_fix_the_rule_and_only_the_corrected_fact() {
     let sent =
         converse(&world, "Which port does the staging database use? Then build.", &["sh build.sh"]);
     for wanted in [
-        "Fixed by running `touch schema.lock`",
+        "running `touch schema.lock` first worked",
         "commit messages in French",
         "staging port is 6543",
     ] {
@@ -193,4 +205,44 @@ fn a_rule_typed_while_refusing_a_call_and_the_cause_that_was_found_reach_the_nex
     );
     let rules = world.of_kind("requirement");
     assert!(rules.len() == 2 && rules.iter().all(|rule| rule["repeats"] == 1), "{rules:?}");
+}
+
+/// Runs `git add -A` for the model, and tells whether that staged anything and what the model got.
+fn stage_all(world: &World, budget_ms: &str) -> (bool, String) {
+    write(&world.cwd.join("notes.txt"), "draft");
+    let call = ("Bash", json!({"command": "git add -A"}));
+    let sent = drive(world, "Go on.", vec![call], &[], budget_ms);
+    let index = world.cwd.join(".git/index");
+    (std::fs::remove_file(index).is_ok(), sent)
+}
+
+#[test]
+#[ignore = "needs the Claude Code client and Python"]
+fn a_rule_stops_a_later_call_and_without_the_sidecar_every_call_runs() {
+    let world = World::cold();
+    let settings = world.path("CLAUDE_CONFIG_DIR").join("settings.json");
+    write(&settings, r#"{"permissions": {"deny": ["Bash(touch:*)"]}}"#);
+    let installed = world.installed_in("bin");
+    installed.ok(&["setup", "--no-learn"]);
+    write(&world.home().config(), "trust_unattended = true");
+    assert!(stage_all(&world, "4000").0);
+
+    converse(&world, "Never run git add -A here", &["touch denied", "mkdir allowed"]);
+    assert!(!world.cwd.join("denied").exists() && world.cwd.join("allowed").exists());
+    let (has_staged, sent) = stage_all(&world, "4000");
+    assert!(!has_staged);
+    assert_text(
+        &sent,
+        &["aelf stopped this call", "the user said: “Never run git add -A here”"],
+        &[],
+    );
+    assert_eq!(texts(&world.of_kind("error")), [""; 0]);
+
+    let pid = world.pid();
+    signal(pid, Signal::STOP);
+    let while_frozen = stage_all(&world, "").0;
+    signal(pid, Signal::CONT);
+    world.kill_sidecar();
+    std::fs::remove_file(installed.executables.join("aelf")).unwrap();
+    assert!(while_frozen && stage_all(&world, "").0);
 }

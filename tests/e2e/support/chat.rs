@@ -94,6 +94,21 @@ impl Chat {
         self.send("PostToolUse", fields)
     }
 
+    /// What is decided of a call that is about to run: nothing, `deny` or `ask`.
+    pub fn attempt(&self, tool: &str, input: Value) -> String {
+        let fields = json!({"tool_name": tool, "tool_input": input, "tool_use_id": unique("call")});
+        let output = &self.fire("PreToolUse", fields)["hookSpecificOutput"];
+        output["permissionDecision"].as_str().unwrap_or_default().to_owned()
+    }
+
+    pub fn attempt_command(&self, command: &str) -> String {
+        self.attempt("Bash", json!({"command": command}))
+    }
+
+    pub fn read(&self, file: &str) -> String {
+        self.call("Read", json!({"file_path": self.user.cwd.join(file)}), json!({}))
+    }
+
     pub fn pass(&self, command: &str) -> String {
         self.call("Bash", json!({"command": command}), json!({"stdout": ""}))
     }
