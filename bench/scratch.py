@@ -69,7 +69,7 @@ class Scratch:
         return json.dumps(known | fields).encode()
 
     def hook(self, cwd: Path, event: str, conversation: str, **fields: object) -> str:
-        executable = "aelf-hook-tool" if event.startswith("PostTool") else "aelf-hook"
+        executable = "aelf-hook-tool" if "Tool" in event else "aelf-hook"
         return self.run(cwd, [executable], self.payload(cwd, event, conversation, **fields))
 
     def load(self, cwd: Path, texts: Sequence[str]) -> None:
