@@ -59,6 +59,9 @@ pub struct Context {
     question: Option<String>,
     #[serde(skip)]
     pub delegations: VecDeque<Delegation>,
+    /// It is a subagent's, whose task was not known at its start.
+    #[serde(skip)]
+    pub owed_task: bool,
     /// The slash command of aelf's that the current prompt is, and whose words it is.
     #[serde(skip)]
     pub typed: Option<(String, Source)>,
@@ -90,6 +93,7 @@ impl Context {
     }
 
     pub fn note_prompt(&mut self, text: &str, at: Timestamp) {
+        self.delegations.clear();
         let question = self.question.take();
         self.note_request(text, question.as_deref(), at);
     }
@@ -107,11 +111,11 @@ impl Context {
         self.delegations.drain(..self.delegations.len().saturating_sub(MAX_DELEGATIONS));
     }
 
-    /// A subagent's start names only its kind, and those of one kind start in the order of their calls.
-    pub fn take_task(&mut self, kind: Option<&str>) -> Option<String> {
-        let named = self.delegations.iter().position(|one| one.kind.as_deref() == kind);
-        let at = named.or_else(|| self.delegations.iter().position(|one| one.kind.is_none()))?;
-        self.delegations.remove(at).map(|delegation| delegation.task)
+    /// The task, if just one `may_be_it`.
+    pub fn take_task(&mut self, may_be_it: impl Fn(&Delegation) -> bool) -> Option<String> {
+        let at = self.delegations.iter().position(&may_be_it)?;
+        let is_alone = !self.delegations.iter().skip(at + 1).any(may_be_it);
+        is_alone.then(|| self.delegations.remove(at))?.map(|delegation| delegation.task)
     }
 
     pub fn touch_file(&mut self, path: &str) {

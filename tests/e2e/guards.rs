@@ -132,7 +132,7 @@ fn a_user_who_upgrades_is_told_to_wire_the_new_hook() {
     let mut settings: serde_json::Value =
         serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
     settings["hooks"].as_object_mut().unwrap().remove("PreToolUse").unwrap();
-    write(&path, &settings.to_string());
+    write(&path, settings.to_string());
     assert_text(&told(), &["Run `aelf setup` once"], &[]);
     assert_text(&told(), &[], &["aelf setup"]);
     world.ok(&["setup", "--no-learn"]);

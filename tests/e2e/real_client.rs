@@ -33,15 +33,24 @@ fn drive(
     args: &[&str],
     budget_ms: &str,
 ) -> String {
-    let turn = |(name, input)| json!([{"type": "tool_use", "name": name, "input": input}]);
-    let job = json!({
-        "client": client(), "args": args, "home": world.root, "cwd": world.cwd, "prompt": prompt,
-        "turns": calls.into_iter().map(turn).collect::<Vec<_>>(),
+    let turns: Vec<Value> = calls.into_iter().map(|call| json!([tool_use(call)])).collect();
+    play(world, json!({"prompt": prompt, "turns": turns, "args": args}), budget_ms)
+}
+
+fn tool_use((name, input): (&str, Value)) -> Value {
+    json!({"type": "tool_use", "name": name, "input": input})
+}
+
+/// `job` has the arguments of the harness's `run` that differ from one test to the next.
+fn play(world: &World, mut job: Value, budget_ms: &str) -> String {
+    let place = json!({
+        "client": client(), "home": world.root, "cwd": world.cwd,
         "env": {
             "AELF_HOOK_BUDGET_MS": budget_ms, "PATH": format!("{}:/usr/bin:/bin", built().display()),
             "AELF_HOME": world.home().dir, "AELF_CACHE": world.home().cache,
         },
     });
+    job.as_object_mut().unwrap().extend(place.as_object().unwrap().clone());
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/real_client/drive.py");
     let mut driver = Command::new("python3")
         .arg("-B")
@@ -245,4 +254,31 @@ fn a_rule_stops_a_later_call_and_without_the_sidecar_every_call_runs() {
     world.kill_sidecar();
     std::fs::remove_file(installed.executables.join("aelf")).unwrap();
     assert!(while_frozen && stage_all(&world, "").0);
+}
+
+#[test]
+#[ignore = "needs the Claude Code client and Python"]
+fn subagents_that_start_together_each_get_what_bears_on_their_own_task() {
+    let world = World::cold();
+    world.ok(&["setup", "--no-learn"]);
+    let cases = [
+        ("How long until customers are refunded?", "Customers are refunded within five days."),
+        ("Which port does staging listen on?", "Staging listens on port 6543."),
+        ("How are invoices numbered?", "Invoices are numbered by fiscal year."),
+    ];
+    let (mut starts, mut scripts) = (Vec::new(), serde_json::Map::new());
+    for (task, fact) in cases {
+        world.add("factual", fact);
+        let input = json!({"subagent_type": "Explore", "description": "Look", "prompt": task, "run_in_background": false});
+        starts.push(tool_use(("Agent", input)));
+        scripts.insert(task.into(), json!([[tool_use(("Bash", json!({"command": "ls"})))]]));
+    }
+    let job = json!({"prompt": "Go on.", "turns": [starts], "subagents": scripts});
+    let sent: Vec<Value> = serde_json::from_str(&play(&world, job, "4000")).unwrap();
+    for (task, fact) in cases {
+        let last = sent.iter().rfind(|one| one["messages"][0].to_string().contains(task)).unwrap();
+        let others: Vec<&str> =
+            cases.iter().map(|case| case.1).filter(|one| *one != fact).collect();
+        assert_text(&last["messages"].to_string(), &[fact], &others);
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::io::{self, BufRead, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use aelf_hook_client::hook::MAX_PAYLOAD_BYTES;
 use aelf_memory::Source;
@@ -98,6 +98,13 @@ impl<'a> Row<'a> {
         let row: Self = serde_json::from_str(line)?;
         Ok(Some(row).filter(|row| matches!(&*row.kind, "user" | "assistant" | "attachment")))
     }
+}
+
+/// The id of the call that started a subagent, from the note beside its conversation's transcript.
+pub fn call_that_started(transcript: &Path, agent: &str) -> Option<String> {
+    let note = transcript.with_extension("").join(format!("subagents/agent-{agent}.meta.json"));
+    let note: serde_json::Value = serde_json::from_slice(&std::fs::read(note).ok()?).ok()?;
+    note["toolUseId"].as_str().map(String::from)
 }
 
 /// Reads one line into `line`, and tells how many bytes it took and whether it has ended.

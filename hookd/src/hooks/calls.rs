@@ -30,7 +30,7 @@ impl Hook<'_> {
             Some(What::Call(call, Outcome::Failed(output))) => Some((call, output.as_str())),
             _ => None,
         };
-        let answer = self.answer_call(failure, made.as_ref(), payload.agent_id.is_none());
+        let answer = self.answer_call(failure, made.as_ref(), payload);
         if !activities.is_empty() {
             self.learn_later(0, |_| activities);
         }
@@ -41,7 +41,7 @@ impl Hook<'_> {
         &self,
         failure: Option<(&Call, &str)>,
         made: Option<&Call>,
-        is_main: bool,
+        payload: &Payload,
     ) -> Result<Option<Answer>> {
         if failure.is_none() && made.is_none() {
             return Ok(None);
@@ -53,11 +53,13 @@ impl Hook<'_> {
         if let Some((call, output)) = failure {
             engine.answer_failure(&self.scope, call, output, &mut block)?;
         } else if let Some(call) = made {
-            let conversation = is_main.then_some((self.conversation.as_str(), since));
+            let conversation =
+                payload.agent_id.is_none().then_some((self.conversation.as_str(), since));
             let step =
                 Step { call, reach: &self.scope.reach(), root: &self.site.root, conversation };
             engine.advise(&step, &mut block)?;
         }
+        self.add_owed_task(payload, &mut block)?;
         self.deliver(block, None, false)
     }
 

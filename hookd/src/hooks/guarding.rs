@@ -35,8 +35,7 @@ impl Hook<'_> {
             return Ok(None);
         }
         let Sidecar { engine, contexts, .. } = self.sidecar;
-        let folder =
-            (self.cwd != self.site.root).then(|| self.site.place_of(&self.cwd)).unwrap_or_default();
+        let folder = self.site.place_of(&self.cwd);
         let situation = Situation {
             root: &self.site.root,
             folder: &folder,

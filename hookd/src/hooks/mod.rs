@@ -2,6 +2,7 @@
 
 mod calls;
 mod guarding;
+mod subagents;
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
@@ -15,7 +16,6 @@ use aelf_memory::capture::{Activity, Message, What};
 use aelf_memory::notice::Notice;
 use aelf_memory::recall::{Block, Prompt, RecallLog, Seen, tokens_in};
 use aelf_memory::text::head;
-use aelf_memory::views::Briefing;
 use aelf_memory::{Scope, Source};
 use anyhow::Result;
 use jiff::Timestamp;
@@ -61,7 +61,7 @@ pub fn answer(sidecar: &Sidecar, hello: &Hello, input: &[u8]) -> Result<Option<A
     let Some(hook) = Hook::arriving(sidecar, hello, &payload)? else { return Ok(None) };
     match payload.hook_event_name {
         Event::SessionStart => hook.on_session_start(payload.source.as_deref()),
-        Event::SubagentStart => hook.on_subagent_start(payload.agent_type.as_deref()),
+        Event::SubagentStart => hook.on_subagent_start(&payload),
         Event::PreToolUse => hook.before_tool(&payload),
         Event::UserPromptSubmit => hook.on_prompt(payload),
         Event::PostToolUse | Event::PostToolUseFailure | Event::PostToolBatch => {
@@ -218,22 +218,6 @@ impl<'a> Hook<'a> {
             occasion,
             block,
         )
-    }
-
-    /// The rules and the pitfalls, and what its task would get as a first prompt.
-    fn on_subagent_start(&self, kind: Option<&str>) -> Result<Option<Answer>> {
-        let (Sidecar { engine, contexts, .. }, config) = (self.sidecar, self.sidecar.config.get());
-        let parent = contexts.get(&contexts::key(&self.conversation, None), engine);
-        let task = parent.lock().take_task(kind);
-        let (seen, reach) = (self.context.lock().seen.clone(), self.scope.reach());
-        let mut block = Block::new(&seen, config.briefing_tokens, self.now);
-        engine.brief(&reach, Briefing { is_hurried: true, ..Briefing::default() }, &mut block)?;
-        if let Some(task) = task {
-            block.allow(config.budget_tokens);
-            let prompt = Prompt { patience: PROMPT_PATIENCE, ..Prompt::opening(&task, &reach) };
-            engine.recall(&prompt, &mut block)?;
-        }
-        self.deliver(block, None, false)
     }
 
     fn on_prompt(&self, payload: Payload) -> Result<Option<Answer>> {

@@ -119,7 +119,7 @@ impl OpenFailure {
             }
             return true;
         }
-        let goes_to = script.steps().filter(|command| command.program() == "cd").last();
+        let goes_to = script.steps().rfind(|command| command.program() == "cd");
         if let Some(command) = goes_to {
             let to = command.operands().first().map_or("~", |word| &word.text);
             self.folder = join(&self.folder, &join(&command.folder, to));
