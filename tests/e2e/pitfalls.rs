@@ -34,6 +34,9 @@ fn instances_of_one_cause_are_one_lesson_for_every_project_and_subagent() {
         .iter()
         .for_each(|path| brackets(&world, path));
 
+    world.chat().pass(&format!("deploy --token ghp_{}", "Zq7x".repeat(9)));
+    world.ok(&["wait"]);
+
     let blog = world.in_repository("blog").chat();
     let subagent = blog.send("SubagentStart", json!({"agent_id": "a1", "agent_type": "Explore"}));
     for briefing in [blog.start("startup"), subagent] {
@@ -86,6 +89,30 @@ fn the_smallest_difference_is_the_lesson() {
             "open logs/a.log: no such file or directory",
             &["mkdir logs && ./serve"],
             "; running `mkdir logs` first worked.",
+        ),
+        (
+            "pytest",
+            "zsh: command not found: pytest",
+            &["source .venv/bin/activate && pytest", "pytest"],
+            "; running `source .venv/bin/activate` first worked.",
+        ),
+        (
+            "git add app/(shop)/a.tsx",
+            "bash: syntax error near unexpected token `('",
+            &["git add 'app/(shop)/a.tsx'"],
+            "; quoting them worked.",
+        ),
+        (
+            "sed -i s/a/b/ x.ts",
+            "sed: 1: \"x.ts\": extra characters at the end of x command",
+            &["sed -i '' s/a/b/ x.ts"],
+            "; adding `-i ''` worked.",
+        ),
+        (
+            "gh pr view 7 --json checks",
+            "Unknown JSON field: \"checks\"\nAvailable fields:\n  url",
+            &["gh pr view 7 --json statusCheckRollup"],
+            "`--json statusCheckRollup` in place of",
         ),
         (
             "python a.py",
@@ -195,7 +222,7 @@ fn what_stops_being_true_is_retired_until_it_comes_again() {
     assert!(!is_told());
     missing();
     assert!(is_told());
-    world.chat().pass("rg todo | head");
+    world.chat().pass("rg todo 2>/dev/null | head");
     assert!(is_told());
     world.chat().pass("rg todo");
     assert!(!is_told());
@@ -214,8 +241,15 @@ fn a_step_that_is_not_known_to_be_safe_is_never_offered() {
         incident(&world, "./migrate", error, &[step, "./migrate"]);
         incident(&world, "./migrate", error, &[&format!("{step} && ./migrate")]);
     }
-    for retry in ["./migrate --force", "./migrate -y", "SKIP_CHECKS=1 ./migrate", "sudo ./migrate"]
-    {
+    for retry in [
+        "./migrate --force",
+        "./migrate -y",
+        "SKIP_CHECKS=1 ./migrate",
+        "./migrate -lock=false",
+        "./migrate --as=root",
+        "./migrate --help",
+        "sudo ./migrate",
+    ] {
         incident(&world, "./migrate", error, &[retry]);
     }
     assert_eq!(lessons(&world), [""; 0]);

@@ -41,8 +41,9 @@ fn no_way_in_stores_a_secret() {
     let chat = world.chat();
     chat.say(&format!("Remember that the deploy token is {token}. Now call {url} please."));
     chat.say(&format!("{} {token}", "padding ".repeat(24)));
+    chat.pass(&format!("export DB_PASSWORD={CORE} && ./login"));
     chat.fail(&format!("psql {url}"), &format!("error: {url} refused {token}"));
-    chat.pass(&format!("export DB_PASSWORD={CORE} && touch login"));
+    chat.pass(&format!("npm install {url}"));
     chat.edit(".env", &format!("WEIRD={CORE}"));
     chat.edit("config.toml", &format!("secret = '{CORE}'"));
     chat.pass(&format!("psql {url}"));

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::{Call, Capture};
-use crate::pitfalls::{Cause, Failure};
+use crate::pitfalls::Failure;
 use crate::record::{Details, Kind, Memory, Source, Status};
 use crate::store::Action;
 use crate::text::topics::automatic_tags;
@@ -40,7 +40,7 @@ impl Memory {
             Some(Details::Error(ErrorDetails { flaky: flaky @ 1.., .. })) => {
                 format!(" (seen {times} times; {flaky} passed on a plain retry)")
             }
-            Some(Details::Fix(pitfall)) if times > 1 && pitfall.cause == Cause::Unknown => {
+            Some(Details::Fix(pitfall)) if times > 1 && !pitfall.stands_for_its_cause() => {
                 format!(" (worked {times} times)")
             }
             Some(Details::Error(_) | Details::Fix(_)) if times > 1 => {

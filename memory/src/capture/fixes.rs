@@ -24,6 +24,7 @@ const SNIPPET_BYTES: usize = 100;
 pattern!(
     SETTINGS_FILE = r"(?i)\.(?:json|toml|ya?ml|ini|cfg|conf|properties|mod|gradle)$|\.config\.|(?:^|/)(?:\.env|\.\w+rc|[a-z]+file$|requirements)"
 );
+pattern!(FORMATTING = r"(?i)fmt|format|prettier|black|isort|style|lint");
 pattern!(TEST_FILE = r"(?i)(?:^|[/_.-])(?:tests?|specs?)(?:[/_.-]|$)");
 
 /// A failure whose call has not succeeded since.
@@ -74,6 +75,8 @@ impl OpenFailure {
         let is_aside = name
             .split([' ', ':'])
             .any(|word| listed("lint check vet clippy jest", word) || word.ends_with("test"));
+        let is_aside =
+            is_aside || FORMATTING.is_match(&name) && !FORMATTING.is_match(&self.failure.text());
         if self.overcome || is_idle || is_bookkeeping || self.company.contains(&step) {
             return;
         }
@@ -228,12 +231,13 @@ impl Capture<'_, '_> {
         let is_muted = matches!(&call.target, Target::Command(text) if text.contains("||") || text.contains("2>/dev/null"));
         let seems_fine = std::cell::LazyCell::new(|| !is_muted && is_clean(output));
         self.progress.has_moved |= script.runs("cd");
-        self.check_pitfalls(call, &script)?;
+        let worked = |command: &Command, error: &str| {
+            command.decides_status || *seems_fine && !output.contains(error)
+        };
+        self.check_pitfalls(call, &script, worked)?;
         for mut open in std::mem::take(&mut self.progress.failures) {
-            let says_it_again = output.contains(&open.failure.message);
-            let worked =
-                |command: &Command| command.decides_status || *seems_fine && !says_it_again;
-            match open.note_call(call, &script, worked) {
+            let error = open.failure.message.clone();
+            match open.note_call(call, &script, |command| worked(command, &error)) {
                 true if open.spoiled => {}
                 true => self.record_success(open)?,
                 false => self.progress.failures.push(open),
@@ -245,7 +249,9 @@ impl Capture<'_, '_> {
     fn record_success(&mut self, open: OpenFailure) -> Result<()> {
         let OpenFailure { failure, since: mut pitfall, self_made, .. } = open;
         let Some(mut error) = self.change.get(open.error)? else { return Ok(()) };
-        if !pitfall.has_remedy() {
+        let starts_a_service =
+            pitfall.commands.iter().any(|step| step.contains(" up") || step.contains("start"));
+        if !pitfall.has_remedy() || failure.is_transient() && !starts_a_service {
             if let Some(Details::Error(details)) = &mut error.details
                 && !self_made
                 && failure.cause == Cause::Unknown

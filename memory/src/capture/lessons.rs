@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use super::{Call, Capture, Target};
+use super::{Call, Capture};
 use crate::pitfalls::{Cause, Failure, Pitfall, Warning, key_prefix};
 use crate::record::{Details, Edge, Id, Kind, Memory, Relation, Source, Status};
 use crate::redact::redact;
-use crate::shell::Script;
+use crate::shell::{Command, Script};
 use crate::store::Action;
 use crate::text::hex_hash;
 use crate::text::topics::automatic_tags;
@@ -49,7 +49,7 @@ impl Capture<'_, '_> {
             let Some(mut pitfall) = memory.pitfall().cloned() else { continue };
             pitfall
                 .add_instance(failure, memory.conversation.as_deref() != Some(self.conversation));
-            let is_counted = pitfall.cause != Cause::Unknown;
+            let is_counted = pitfall.stands_for_its_cause();
             let memory = Memory {
                 repeats: memory.repeats.saturating_add(is_counted.into()),
                 status: if is_counted { Status::Live } else { memory.status },
@@ -128,13 +128,12 @@ impl Capture<'_, '_> {
         if !is_of_an_address {
             pitfall.conversations = error.error_details().map_or(1, |error| error.conversations);
         }
-        let is_the_first = is_only_a_change && pitfall.cause == Cause::Unknown;
-        let key = if is_the_first {
+        let key = if is_only_a_change {
             key
         } else {
             format!("{key}:{}", &hex_hash(&[&pitfall.remedy()])[..8])
         };
-        self.add_pitfall(key, Pitfall { cause: Cause::Unknown, ..pitfall }, error.id)
+        self.add_pitfall(key, pitfall, error.id)
     }
 
     fn add_pitfall(&mut self, key: String, pitfall: Pitfall, error: Id) -> Result<()> {
@@ -184,7 +183,7 @@ impl Capture<'_, '_> {
         self.change.cause =
             if valence > 0.0 { "the fix worked again" } else { "the fix did not work" }.into();
         for fix in &tried {
-            if valence > 0.0 && fix.pitfall().is_some_and(|known| known.cause == Cause::Unknown) {
+            if valence > 0.0 && fix.pitfall().is_some_and(|known| !known.stands_for_its_cause()) {
                 let counted = Memory { repeats: fix.repeats + 1, ..fix.clone() };
                 self.change.save_derived(&counted, Action::Repeated)?;
             }
@@ -194,7 +193,12 @@ impl Capture<'_, '_> {
     }
 
     /// Retires the pitfalls that a successful call disproves, and counts those that it avoided.
-    pub(super) fn check_pitfalls(&mut self, call: &Call, script: &Script) -> Result<()> {
+    pub(super) fn check_pitfalls(
+        &mut self,
+        call: &Call,
+        script: &Script,
+        worked: impl Fn(&Command, &str) -> bool,
+    ) -> Result<()> {
         let launched = script.steps().map(|command| command.launch()[0]);
         let mut prefixes: Vec<String> = launched.chain(["", &call.tool]).map(key_prefix).collect();
         prefixes.sort();
@@ -210,13 +214,7 @@ impl Capture<'_, '_> {
             .collect::<Vec<_>>()
         {
             let Some(pitfall) = memory.pitfall() else { continue };
-            let is_refuted = match &call.target {
-                Target::Look(path) | Target::Edit { path, .. } => {
-                    pitfall.cause == Cause::MissingFile && pitfall.culprit.as_ref() == Some(path)
-                }
-                _ => script.steps().any(|one| one.decides_status && pitfall.is_refuted_by(one)),
-            };
-            if is_refuted {
+            if pitfall.is_refuted_by(call, script, |command| worked(command, &pitfall.message)) {
                 self.change.cause = "the call that used to fail has worked".into();
                 self.change.save(&Memory { status: Status::Expired, ..memory }, Action::Expired)?;
             } else if pitfall.warning(memory.repeats) != Warning::Never

@@ -67,6 +67,8 @@ pattern!(
     ADVICE = r"[.;:] (?:Please )?(?i:use|try|specify|provide|pass) \w|\b(?:Available|Valid|Allowed) \w+:|Did you mean"
 );
 pattern!(OF_ONE_PLACE = r"[0-9]{2}|[`'/_]|[a-z][A-Z]");
+pattern!(PARENTHESIS = r"syntax error near unexpected token `\('");
+pattern!(FOLDER_IN_PARENTHESES = r"/\(([\w.-]+)\)");
 pattern!(QUOTED = r#"'[^']*'|"[^"]*"|`[^`]*`"#);
 pattern!(COUNT = r" ?\([0-9.,]+ ?[A-Za-z]*\)");
 // As golangci-lint and pylint, ESLint, Ruff and flake8, RuboCop, Biome and Clippy name a rule.
@@ -132,6 +134,11 @@ fn blame<'a>(script: &'a Script, line: &str) -> Option<(Diagnosis, &'a Command)>
         let command = script.steps().find(has_it).or(script.steps().find(has_pattern))?;
         return Some((Diagnosis::new(Cause::Pattern, "", &found["message"]), command));
     }
+    if let Some(complaint) = PARENTHESIS.find(line) {
+        let command =
+            script.steps().find(|command| command.words.iter().any(|word| word.is_pattern))?;
+        return Some((Diagnosis::new(Cause::Pattern, "", complaint.as_str()), command));
+    }
     if let Some(program) = NO_PROGRAM.captures(line).and_then(either) {
         let command = script
             .steps()
@@ -163,6 +170,11 @@ fn blame<'a>(script: &'a Script, line: &str) -> Option<(Diagnosis, &'a Command)>
             Some((Diagnosis::new(Cause::Usage, &name, line).blaming(culprit), command))
         })
     })
+}
+
+/// With `app/(shop)` as `app/[shop]`, which fails unquoted just as well, and can be parsed.
+pub fn as_brackets(text: &str) -> std::borrow::Cow<'_, str> {
+    FOLDER_IN_PARENTHESES.replace_all(text, "/[$1]")
 }
 
 fn in_another_folder() -> Diagnosis {

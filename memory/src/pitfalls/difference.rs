@@ -1,9 +1,10 @@
 //! The smallest difference between a call that failed and a later one that worked.
 
 use super::attempt::{Attempt, LONG};
+use super::cause::as_brackets;
 use super::{Cause, Failure};
 use crate::pattern;
-use crate::shell::{Command, is_bypass};
+use crate::shell::{Command, is_bypass, is_safe_setting};
 use crate::text::{clip, listed};
 
 /// With more changes than this, it is another call.
@@ -11,9 +12,6 @@ const MAX_CHANGES: usize = 3;
 const SHOWN_BYTES: usize = 90;
 
 pattern!(NUMBER = r"\b[0-9]+\b");
-pattern!(
-    TRANSIENT = r"(?i)\bEOF$|timed? ?out|connection (?:reset|closed)|ECONNRESET|socket hang|temporar|try again|rate limit|\b(?:429|50[234])\b"
-);
 
 pub enum Retry {
     /// The call that failed, as it was.
@@ -47,8 +45,11 @@ struct Change {
 
 impl Change {
     fn shown(&self) -> String {
-        let value =
-            self.value.as_deref().map(|value| if value.starts_with(LONG) { "…" } else { value });
+        let value = self.value.as_deref().map(|value| match value {
+            "" => "''",
+            long if long.starts_with(LONG) => "…",
+            value => value,
+        });
         clip(
             &self.option.as_deref().into_iter().chain(value).collect::<Vec<_>>().join(" "),
             SHOWN_BYTES,
@@ -60,7 +61,7 @@ impl Change {
     }
 
     fn value(&self) -> Option<&str> {
-        self.value.as_deref().or(Some(self.option.as_deref()?.split_once('=')?.1))
+        self.value.as_deref().or_else(|| Some(self.option.as_deref()?.split_once('=')?.1))
     }
 
     fn is_blamed_by(&self, failure: &Failure) -> bool {
@@ -118,8 +119,10 @@ pub fn compare(failure: &Failure, retry: &Attempt, command: Option<&Command>) ->
     );
     let (is_same_program, has_same_arguments) =
         (failed.title() == retry.title(), removed.is_empty() && added.is_empty());
-    let is_quoted_now =
-        |word: &String| retry.arguments.contains(word) && !retry.unquoted.contains(word);
+    let is_quoted_now = |word: &String| {
+        let is_it = |other: &&String| as_brackets(other) == as_brackets(word);
+        retry.arguments.iter().find(is_it).is_some_and(|same| !retry.unquoted.contains(same))
+    };
     let quoted = failed.unquoted.iter().filter(|word| is_quoted_now(word));
     let quoted: Vec<&String> =
         quoted.filter(|word| word.contains(|c| "*?[$!{~#=^".contains(c))).collect();
@@ -139,7 +142,7 @@ pub fn compare(failure: &Failure, retry: &Attempt, command: Option<&Command>) ->
         };
     }
     // A red test is mended in the code, and a bad connection mends itself.
-    if failure.is_test || TRANSIENT.is_match(&failure.headline) {
+    if failure.is_test || failure.is_transient() {
         return None;
     }
     let is_blamed = |change: &Change| change.is_blamed_by(failure);
@@ -148,10 +151,12 @@ pub fn compare(failure: &Failure, retry: &Attempt, command: Option<&Command>) ->
         removed.retain(is_blamed);
         added.retain(|new| removed.iter().any(|old| old.name() == new.name()));
     }
-    let adds_a_bypass = retry
-        .arguments
-        .iter()
-        .any(|one| is_setting(one) && is_bypass(one) && !failed.arguments.contains(one));
+    let adds_a_bypass = retry.arguments.iter().any(|one| {
+        one.starts_with('-')
+            && is_bypass(one)
+            && !is_safe_setting(one)
+            && !failed.arguments.contains(one)
+    });
     if adds_a_bypass || removed.len().max(added.len()) > MAX_CHANGES {
         return None;
     }
@@ -188,8 +193,8 @@ fn another_command(
     let has_same_arguments = removed.is_empty() && added.is_empty();
     // `python3` for `python`, `docker compose` for `docker-compose`, `uv run` before either.
     let is_the_same_thing = failed.name == retry.name || letters(old) == letters(new);
-    let stands_in = failure.cause == Cause::MissingProgram && shared > 0 && old.len() == 1;
-    if has_same_arguments && is_the_same_thing || stands_in && command.is_known_safe() {
+    let replaces_it = failure.cause == Cause::MissingProgram && shared > 0 && old.len() == 1;
+    if has_same_arguments && is_the_same_thing || replaces_it && command.is_known_safe() {
         let is_of_the_machine = failure.cause == Cause::MissingProgram && old.len() == 1;
         let shown = if is_of_the_machine { new.join(" ") } else { retry.title() };
         return Difference::of(format!("`{shown}`"));
@@ -199,25 +204,16 @@ fn another_command(
     let is_misnamed =
         failure.culprit.as_ref().is_some_and(|word| failed.subcommands().any(|it| it == word));
     let keeps_operands = removed.iter().all(|change| change.option.is_some());
-    let is_near = failed.launch == retry.launch
-        && failed.subcommands().count() == retry.subcommands().count();
+    let is_near = failed.launch == retry.launch;
+    let is_on_the_same_level = failed.subcommands().count() == retry.subcommands().count();
     let is_a_spelling = || {
         let (old, new) = (letters(old), letters(new));
         old.contains(&new) || new.contains(&old) || strsim::damerau_levenshtein(&old, &new) <= 2
     };
+    let stands_in = command.is_known_safe() && !command.only_looks() && !brings_in(retry);
     let is_it = match is_misnamed {
-        true => {
-            has_same_arguments
-                && (command.is_known_safe() && !command.only_looks()
-                    || is_a_spelling() && !is_bypass(&new.concat()))
-        }
-        false => {
-            has_operand
-                && keeps_operands
-                && command.is_known_safe()
-                && !command.only_looks()
-                && !brings_in(retry)
-        }
+        true => has_same_arguments && is_a_spelling() && !is_bypass(&new.concat()),
+        false => is_on_the_same_level && has_operand && keeps_operands && stands_in,
     };
     Difference::of(format!("`{}`", clip(&retry.summary, SHOWN_BYTES))).filter(|_| is_near && is_it)
 }
@@ -268,14 +264,27 @@ fn other_settings(
     };
     // Leaving out what the error did not blame is how a check gets weaker.
     let is_usage = failure.headline.to_lowercase().starts_with("usage:");
-    let may_go = removed.iter().any(is_blamed) || removed.iter().all(is_renamed) || is_usage;
-    let is_safe = command.is_some_and(Command::is_known_safe);
+    let wants_a_terminal = |change: &Change| listed("-t -it -ti -i --tty", change.name());
+    let may_go = removed.iter().any(is_blamed)
+        || removed.iter().all(is_renamed)
+        || removed.iter().all(wants_a_terminal)
+        || is_usage;
     let may_come = |change: &Change| {
-        let selects = listed("-f -k -n -y -run -t -m --grep --filter", change.name());
-        failure.hints.iter().any(|hint| hint == change.name())
-            || !selects && (is_safe || change.value().is_some() && change.name().len() > 2)
+        let replaces = |old: &Change| {
+            is_blamed(old) && old.name() == change.name()
+                || old.value().is_some() && old.value() == change.value()
+        };
+        let is_asked_for = failure.hints.iter().any(|hint| hint == change.name())
+            || command.is_none() && is_blamed(change);
+        let whole = change.shown().replacen(' ', "=", 1);
+        is_safe_setting(&whole)
+            || change.value() == Some("")
+            || (is_asked_for || removed.iter().any(replaces)) && !is_bypass(&whole)
     };
-    if !may_go || !added.iter().all(may_come) {
+    // Another order or issue is another question, and no cure.
+    let is_another_record = failure.is_about_something_missing()
+        && removed.iter().any(|old| old.value().is_some_and(|id| NUMBER.is_match(id)));
+    if !may_go || !added.iter().all(may_come) || is_another_record {
         return None;
     }
     let remedy = match (removed, added) {
@@ -283,9 +292,8 @@ fn other_settings(
         (_, []) => format!("leaving out {}", listing(removed)),
         _ => format!("{} in place of {}", listing(added), listing(removed)),
     };
-    let culprit = removed
-        .iter()
-        .find(|change| change.value().is_none())
-        .map(|change| change.name().to_owned());
+    let is_whole =
+        |change: &&Change| change.value().is_none() || command.is_none() && is_blamed(change);
+    let culprit = removed.iter().find(is_whole).and_then(|change| change.option.clone());
     Some(Retry::Changed(Difference { remedy, culprit, ..Difference::default() }))
 }

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::attempt::Attempt;
-use super::cause::{Cause, Diagnosis, LintRule, lint_rules};
+use super::cause::{Cause, Diagnosis, LintRule, as_brackets, lint_rules};
 use super::signature::{is_about_a_missing_file, signature, telling_words};
 use crate::capture::{Call, Target};
 use crate::pattern;
@@ -46,6 +46,9 @@ pattern!(
 pattern!(PLACE = r"^\S+\.[a-z]{1,5}(?::[0-9]+:[0-9]+|:[0-9]+|\([0-9,]+\)):? ");
 pattern!(SETTING = r"(?:^|[ `'\x22(])(--[a-z][a-z0-9-]+|[A-Z][A-Z0-9]+_[A-Z0-9_]+)");
 pattern!(SHELL_PREFIX = r"^(?:\(eval\)|[^ :]*sh):(?: line [0-9]+:| ?[0-9]+:)? ?|^E {2,}|^\}\b");
+pattern!(
+    TRANSIENT = r"(?i)\bEOF$|timed? ?out|connection (?:reset|closed)|ECONNRESET|socket hang|temporar|try again|rate limit|\b(?:429|50[234])\b"
+);
 pattern!(NUMBER = r"[0-9]+");
 pattern!(
     FAILED_RUN = r"(?m)^(?:FAILED \((?:failures|errors)=|=+ .*\b[1-9][0-9]* (?:failed|errors?)\b|[1-9][0-9]* failed\b|FAILED [^ ]+::|test result: FAILED",
@@ -99,7 +102,12 @@ impl Failure {
         let lines: Vec<&str> =
             output.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
         let (mut failure, diagnosis) = match &call.target {
-            Target::Command(command) => Self::of_script(&Script::parse(&redact(command)), &lines)?,
+            Target::Command(command) => {
+                let was_unreadable =
+                    output.contains("unexpected token") || output.contains("no matches found");
+                let command = if was_unreadable { as_brackets(command) } else { command.into() };
+                Self::of_script(&Script::parse(&redact(&command)), &lines)?
+            }
             _ => Self::of_tool(call, &lines),
         };
         let hints = SETTING.captures_iter(&output).map(|found| found[1].to_owned());
@@ -135,6 +143,14 @@ impl Failure {
         };
         let is_edit = matches!(call.target, Target::Edit { .. });
         let diagnosis = Diagnosis::of_tool(&headline, file.as_deref()).filter(|_| !is_edit);
+        let is_named = |argument: &&String| {
+            argument
+                .split_once('=')
+                .is_some_and(|(_, value)| headline.contains(&format!("'{value}'")))
+        };
+        let culprit = attempt.arguments.iter().find(is_named).cloned();
+        let diagnosis =
+            diagnosis.map(|found| Diagnosis { culprit: found.culprit.or(culprit), ..found });
         let hash = hex_hash(&[&call.tool, &signature(&headline)]);
         let is_slip = is_edit || file.is_some();
         (Self { attempt, headline, hash, is_slip, ..Self::default() }, diagnosis)
@@ -199,6 +215,11 @@ impl Failure {
 
     pub fn is_about_something_missing(&self) -> bool {
         is_about_a_missing_file(&self.headline)
+    }
+
+    /// Whether it is of the sort that mends itself.
+    pub fn is_transient(&self) -> bool {
+        TRANSIENT.is_match(&self.headline)
     }
 
     /// Whether it says more than that something failed.
@@ -324,6 +345,14 @@ mod tests {
             ("Error: Cannot find module './cart.js'", "Error: Cannot find module './tax.js'"),
             ("error: HTTP 404", "error: HTTP 500"),
             (
+                "Error: connect ECONNREFUSED 127.0.0.1:5432",
+                "Error: connect ECONNREFUSED 127.0.0.1:6379",
+            ),
+            (
+                "error: no module provides package a.org/b/uuid",
+                "error: no module provides package a.org/c/pq",
+            ),
+            (
                 "FAIL: test_a (t.T)\nAssertionError: 1 != 2",
                 "FAIL: test_b (t.T)\nAssertionError: 1 != 2",
             ),
@@ -347,6 +376,12 @@ mod tests {
                 "v0.9.71",
                 "v0.9.68",
             ),
+            (
+                "error: a.org/b@{}: missing go.sum entry",
+                "v0.0.0-20230101120000-abcdef123456",
+                "v1.4.2",
+            ),
+            ("error: deployment dpl_{} failed", "9fKq2LmZx8Yt3RvB", "AhGtRewQzxPlmNbv"),
             ("(eval):1: no matches found: {}", "app/[slug]/a.tsx", "b/[id].ts"),
         ] {
             let key = |part| read("git add app/[x]", &error.replace("{}", part)).unwrap().key();

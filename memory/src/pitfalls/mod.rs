@@ -154,6 +154,11 @@ impl Pitfall {
         }
     }
 
+    /// Whether it is the one memory for a known cause, which counts instances and not cures.
+    pub(crate) fn stands_for_its_cause(&self) -> bool {
+        self.cause != Cause::Unknown && self.commands.is_empty() && self.edits.is_empty()
+    }
+
     pub(crate) fn has_remedy(&self) -> bool {
         !self.commands.is_empty() || !self.edits.is_empty() || self.instead.is_some()
     }

@@ -1,10 +1,12 @@
 //! Whether a pitfall is likely to come again, and what shows that it is gone.
 
 use super::{Cause, Pitfall};
-use crate::capture::Call;
+use crate::capture::{Call, Target};
 use crate::cues::Cue;
 use crate::pattern;
-use crate::shell::{Command, Script};
+use crate::redact::REDACTED;
+use crate::shell::{Command, Script, Word};
+use crate::text::listed;
 
 /// For each conversation that it came in, how many may go by without it before warnings stop.
 const QUIET_PER_CONVERSATION: u32 = 12;
@@ -65,20 +67,49 @@ impl Pitfall {
         }
     }
 
-    /// Whether a command that worked shows that it is no longer so.
-    pub(crate) fn is_refuted_by(&self, command: &Command) -> bool {
+    /// Whether a call that worked shows that it is no longer so. `worked` vouches for a command.
+    pub(crate) fn is_refuted_by(
+        &self,
+        call: &Call,
+        script: &Script,
+        worked: impl Fn(&Command) -> bool,
+    ) -> bool {
+        let culprit = self.culprit.as_deref().unwrap_or_default();
+        // Another shell, or `noglob`, is a way round it.
+        let is_shielded =
+            || script.commands.iter().any(|one| listed("bash sh noglob", &one.words[0].text));
+        match &call.target {
+            _ if !self.commands.is_empty() || !self.edits.is_empty() => false,
+            Target::Look(path) | Target::Edit { path, .. } => {
+                self.cause == Cause::MissingFile && path == culprit
+            }
+            Target::Service(arguments) => {
+                let has_it = |(name, value): (&str, &str)| {
+                    arguments.get(name).is_some_and(|given| given == value)
+                };
+                call.tool == self.subject && culprit.split_once('=').is_some_and(has_it)
+            }
+            Target::Command(_) if self.cause == Cause::Pattern && is_shielded() => false,
+            Target::Command(_) => {
+                script.steps().any(|command| self.is_trap(command) && worked(command))
+            }
+        }
+    }
+
+    /// Whether it is a command that should have failed.
+    fn is_trap(&self, command: &Command) -> bool {
         let is_subject = command.title() == self.subject;
+        let has_brackets = |word: &Word| {
+            word.is_pattern && BRACKETED_NAME.is_match(&word.written.replace(REDACTED, ""))
+        };
         match (self.cause, &self.culprit) {
-            (Cause::Pattern, _) => command
-                .words
-                .iter()
-                .any(|word| word.is_pattern && BRACKETED_NAME.is_match(&word.written)),
+            (Cause::Pattern, _) => command.words.iter().any(has_brackets),
             (Cause::MissingProgram, _) => command.launch()[0] == self.subject,
             (Cause::Usage | Cause::Unknown, Some(culprit)) => {
                 is_subject && command.arguments().iter().any(|word| word.name() == culprit)
             }
             (Cause::Usage, None) => is_subject,
-            // What needed a step first, or another folder, passes as it was once it has those.
+            // What needed another folder passes as it was, once the shell is there.
             (Cause::Unknown, None) => {
                 let was_changed =
                     self.instead.as_ref().is_some_and(|instead| *instead != self.failed);

@@ -20,13 +20,20 @@ pattern!(
     r"|(?::[0-9]+)+\b|\([0-9]+(?:, ?[0-9]+)?\)|\b[0-9]+ (?:failed|passed|errors?|tests?|previous)|\b[0-9]{6,}\b|\btmp[a-z0-9_.]{6,}",
 );
 pattern!(
-    VERSION = r"\bv?[0-9]+(?:\.[0-9]+){2}(?:[-+][A-Za-z0-9.]+)?\b|(?:\bv|@|==)[0-9]+\.[0-9]+\b"
+    VERSION = r"\bv?[0-9]+(?:\.[0-9]+){2}(?:[-+][A-Za-z0-9.]+)*\b|(?:\bv|@|==)[0-9]+\.[0-9]+\b"
 );
 pattern!(
     LABELLED_ID = r"(?i)\b(req|request|trace|correlation)(?:[ _-]?id\W{1,4}|_)[a-z0-9_=-]{6,}"
 );
 // Kubernetes ends a pod's name with its template's hash and five more characters.
 pattern!(POD_ENDING = r"-[a-z0-9]{8,10}-[a-z0-9]{5}\b|-[bcdfghjklmnpqrstvwxz0-9]{5}\b");
+// A port of up to four digits is a service's. Longer ones are handed out at random.
+pattern!(PORT = r"(?:localhost|\.[0-9]+\.[0-9]+|::1\]?|::):([0-9]{2,4})\b");
+pattern!(
+    OF_A_PACKAGE =
+        r"(?i)\b(?:package|module|image|repository) [`'\x22]?[\w@.-]+/|\.(?:com|org|io|dev)/\S+@"
+);
+pattern!(PREFIXED_ID = r"\b([a-z]{2,6})_[a-z0-9]*[A-Z][A-Za-z0-9]{11,}\b");
 pattern!(TOKEN = r"[A-Za-z0-9]{7,}");
 // A task's name, and a failed assertion, say nothing of the cause.
 pattern!(
@@ -40,9 +47,11 @@ pub fn is_about_a_missing_file(headline: &str) -> bool {
 /// The headline without what changes from one run, checkout or machine to the next.
 pub fn signature(headline: &str) -> String {
     let headline = head(headline, MAX_BYTES);
-    let headline = VERSION.replace_all(&without_ids(headline), "#").into_owned();
+    let ports: String =
+        PORT.captures_iter(headline).map(|found| format!(" {}", &found[1])).collect();
+    let headline = without_ids(&VERSION.replace_all(headline, "#"));
     // Of a file that is missing, the name is the point. Elsewhere it is just the place.
-    let names_count = is_about_a_missing_file(&headline);
+    let names_count = is_about_a_missing_file(&headline) || OF_A_PACKAGE.is_match(&headline);
     let is_place = |path: regex::Match| {
         !names_count || headline[path.end()..].starts_with(['(', ':']) && path.start() == 0
     };
@@ -62,12 +71,13 @@ pub fn signature(headline: &str) -> String {
         true => "#".to_owned(),
         false => token[0].to_owned(),
     };
-    TOKEN.replace_all(&steady, unless_random).into_owned()
+    TOKEN.replace_all(&steady, unless_random).into_owned() + &ports
 }
 
 fn without_ids(text: &str) -> String {
     let is_ending = |found: &str| found.len() == 6 || found.contains(|c: char| c.is_ascii_digit());
     let text = LABELLED_ID.replace_all(text, "$1 #");
+    let text = PREFIXED_ID.replace_all(&text, "$1 #");
     let unless_a_pod = |found: &regex::Captures| match is_ending(&found[0]) {
         true => "-#".to_owned(),
         false => found[0].to_owned(),

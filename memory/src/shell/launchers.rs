@@ -5,7 +5,8 @@ use super::{Command, Word, program_name};
 use crate::text::listed;
 
 /// They run the rest of the line, and do not choose which program that is.
-const WRAPPERS: &str = "sudo doas env time timeout nohup nice command exec xargs watch caffeinate";
+const WRAPPERS: &str =
+    "sudo doas env time timeout nohup nice command exec xargs watch caffeinate noglob";
 /// They find a program, or give it its surroundings.
 const RUNNERS: &str = "npx bunx pnpx uvx sail";
 const RUNNER_SUBCOMMANDS: [(&str, &str); 4] = [

@@ -7,7 +7,7 @@ mod safety;
 
 pub use effects::{Access, is_looking_subcommand, is_standard_tool, join};
 pub use launchers::is_launcher;
-pub use safety::is_bypass;
+pub use safety::{is_bypass, is_safe_setting};
 
 use crate::text::{clip, file_name, listed, one_line};
 
