@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use aelf_memory::guards::Request;
 use aelf_memory::recall::Seen;
-use aelf_memory::text::{head, tail};
+use aelf_memory::text::tail;
 use aelf_memory::{Engine, Id, Source};
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -19,14 +19,8 @@ const MAX_FILES: usize = 6;
 const MAX_CALLS_RUN: usize = 100;
 /// How many of the user's messages count as what they have just asked for.
 const MAX_REQUESTS: usize = 4;
-const REQUEST_BYTES: usize = 16_000;
-const QUESTION_BYTES: usize = 300;
+const REPLY_BYTES: usize = 1000;
 const MAX_DELEGATIONS: usize = 20;
-
-aelf_memory::pattern!(
-    CONSENT =
-        r"(?i)^\W*(?:y|yes|yeah|yep|ok|okay|sure|go ahead|go for it|do it|please do|proceed)\b"
-);
 
 /// A task that has been given to a subagent that has yet to start.
 #[derive(Clone)]
@@ -54,9 +48,9 @@ pub struct Context {
     /// What the user has lately typed, oldest first.
     #[serde(skip)]
     pub requests: VecDeque<Request>,
-    /// What the agent's last reply asked.
+    /// The end of the agent's last reply.
     #[serde(skip)]
-    question: Option<String>,
+    reply: Option<String>,
     #[serde(skip)]
     pub delegations: VecDeque<Delegation>,
     /// It is a subagent's, whose task was not known at its start.
@@ -88,21 +82,17 @@ impl Context {
     }
 
     pub fn note_reply(&mut self, reply: &str) {
-        let asked = tail(reply, QUESTION_BYTES).rsplit_once('?').map(|(asked, _)| asked);
-        self.question = asked.and_then(|asked| asked.rsplit(['\n', '?']).next()).map(String::from);
+        self.reply = Some(tail(reply, REPLY_BYTES).to_owned());
     }
 
     pub fn note_prompt(&mut self, text: &str, at: Timestamp) {
         self.delegations.clear();
-        let question = self.question.take();
-        self.note_request(text, question.as_deref(), at);
+        let request = Request::new(text, self.reply.take().as_deref(), at);
+        self.note_request(request);
     }
 
-    /// To say yes to a `question` is to ask for what it offered.
-    pub fn note_request(&mut self, text: &str, question: Option<&str>, at: Timestamp) {
-        let offer = question.filter(|_| CONSENT.is_match(text)).unwrap_or_default();
-        let text = format!("{}\n{}", offer.trim_end_matches('?'), head(text, REQUEST_BYTES));
-        self.requests.push_back(Request { at, text });
+    pub fn note_request(&mut self, request: Request) {
+        self.requests.push_back(request);
         self.requests.drain(..self.requests.len().saturating_sub(MAX_REQUESTS));
     }
 

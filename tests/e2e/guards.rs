@@ -65,6 +65,8 @@ fn what_the_user_has_just_asked_for_is_no_breach() {
         ("Done.", "Rebase on main and force push it.", ""),
         ("It has diverged. Shall I force-push?", "yes", ""),
         ("It has diverged. Shall I force-push?", "no", "deny"),
+        ("Plan:\n1. rebase\n2. force-push\n\nShall I proceed?", "sounds good", ""),
+        ("Shall I force-push?", "ok but not yet", "deny"),
         ("Done.", "Push it.", "deny"),
         ("Done.", "Why did you force push last time?", "deny"),
     ] {
@@ -137,4 +139,43 @@ fn a_user_who_upgrades_is_told_to_wire_the_new_hook() {
     assert_text(&told(), &[], &["aelf setup"]);
     world.ok(&["setup", "--no-learn"]);
     assert_text(&std::fs::read_to_string(&path).unwrap(), &["PreToolUse"], &[]);
+}
+
+#[test]
+fn a_correction_in_mid_task_lasts_and_a_limit_on_the_task_does_not() {
+    for (said, call, expected) in [
+        ("no, use pnpm, not npm", "npm ci", "deny"),
+        ("don't use npm, this repo uses pnpm", "npm ci", "deny"),
+        ("Fix the typo in the header. Don't touch package.json.", "rm package.json", ""),
+        ("Don't touch api.ts, I'm editing it", "rm api.ts", ""),
+    ] {
+        let world = World::new();
+        let chat = world.chat();
+        chat.say(said);
+        chat.edit("header.css", "color: red");
+        chat.stop("Done.");
+        world.ok(&["wait"]);
+        assert_eq!(world.chat().attempt_command(call), expected, "{said}");
+    }
+}
+
+#[test]
+fn a_rule_that_is_taken_back_or_given_an_exception_stops_nothing() {
+    for (said, expected) in [
+        ("You can push from now on", ""),
+        ("Pushing is fine on feature branches", ""),
+        ("scratch that", ""),
+        ("Except on feature branches.", ""),
+        ("You can push now", "deny"),
+        ("Always run the tests. Rebasing is fine.", "deny"),
+    ] {
+        let world = World::without_model();
+        let chat = world.chat();
+        for prompt in ["Never run git push", said] {
+            chat.say(prompt);
+            chat.stop("Understood.");
+            world.ok(&["wait"]);
+        }
+        assert_eq!(world.chat().attempt_command("git push"), expected, "{said}");
+    }
 }

@@ -2,6 +2,7 @@
 
 use aelf_memory::capture::{Call, Outcome, Target, What};
 use aelf_memory::cues::Step;
+use aelf_memory::guards;
 use aelf_memory::recall::Block;
 use aelf_memory::text::head;
 use anyhow::Result;
@@ -126,7 +127,11 @@ impl Hook<'_> {
         for what in whats {
             if let What::Message(message) = what {
                 let question = message.context.as_deref().filter(|_| message.way.is_answer());
-                self.context.lock().note_request(&message.text, question, self.now);
+                self.context.lock().note_request(guards::Request::new(
+                    &message.text,
+                    question,
+                    self.now,
+                ));
             }
         }
     }

@@ -10,6 +10,7 @@ mod hearing;
 mod lessons;
 pub mod own_words;
 mod privacy;
+mod prohibitions;
 mod reactions;
 mod snapshot;
 pub mod statements;
@@ -366,6 +367,7 @@ impl Capture<'_, '_> {
         let judged = if is_scheduled { &[] } else { judged };
         let opens_turn = message.context.is_none();
         let is_private = self.privacy.note_message(&message.text, opens_turn);
+        let said_before = self.progress.said.clone();
         if opens_turn {
             self.progress.said.clear();
             // After a prompt that was cut short, the work is still to come.
@@ -379,6 +381,7 @@ impl Capture<'_, '_> {
         if source == Source::User && !self.is_reread {
             self.on_objection(&message.text)?;
             self.on_withdrawals(judged)?;
+            self.on_second_thought(&message.text, &said_before)?;
         }
         let was_interrupted = std::mem::take(&mut self.progress.interrupted);
         let way = if was_interrupted && message.way == Way::Prompt {
@@ -387,6 +390,9 @@ impl Capture<'_, '_> {
             message.way
         };
         let is_forgotten = self.hear(message, way, judged)?;
+        if source == Source::User && !self.is_reread && !is_private {
+            self.on_permissions(judged, &said_before)?;
+        }
         let speaker = if source == Source::User { Speaker::User } else { Speaker::Prompt };
         if let Some(context) = &message.context {
             let told = format!("(to: {context}) {}", message.text);

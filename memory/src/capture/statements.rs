@@ -5,9 +5,9 @@ use anyhow::Result;
 
 use super::classifier::{Reading, Sort, is_absolute};
 use super::own_words::{GAP, Sentence, own_words, sentences_of};
+use super::prohibitions;
 use crate::embed::Urgency;
 use crate::fitted::Fitted;
-use crate::guards::Guard;
 use crate::record::Kind;
 use crate::redact::REDACTED;
 use crate::text::claim::{is_negated, may_correct};
@@ -66,13 +66,6 @@ pattern!(
 pattern!(
     CHAT_HEADER =
         r"^\p{L}[\p{L}.'-]*(?: \p{Lu}[\p{L}.'-]*)?,? +\[?[0-9]{1,2}:[0-9]{2}(?i: ?[ap]m)?\]?$"
-);
-pattern!(
-    FOR_NOW = r"(?i)\b(?:(?:for|right|just) now|today|tonight|yet|until|meanwhile|temporarily|for (?:the moment|a (?:while|bit|second|minute))",
-    r"|(?:this|that) (?:one|once|time|task|pr|change|fix|session|run|step|week|morning|afternoon|conversation|chat)|for this\W*$)\b"
-);
-pattern!(
-    AT_A_REMOVE = r"(?i)[:?]|\b(?:if|suppose|imagine|would|says?|said|wrote|writes|told|reads|according|from the|docs|readme)\b"
 );
 pattern!(THIS_BRANCH = r"(?i)\b(?:this|the current) (?:[a-z]+ )?(?:branch|worktree)\b");
 
@@ -225,9 +218,7 @@ fn judge(message: &str, read: impl Fn(&str) -> Result<Reading>) -> Result<Vec<Ju
             let verdict = match verdict {
                 // An order in so many words can sound like a manual's, or like a thought.
                 Verdict::NotOwn | Verdict::Supposition
-                    if is_brief
-                        && !AT_A_REMOVE.is_match(&own)
-                        && Guard::of_words(text).is_specific() =>
+                    if is_brief && prohibitions::is_plain(text, &own) =>
                 {
                     Verdict::Remark
                 }
@@ -255,40 +246,11 @@ fn judge(message: &str, read: impl Fn(&str) -> Result<Reading>) -> Result<Vec<Ju
     }
     judged.retain(|one| one.text.contains(char::is_alphanumeric));
     apply_afterthoughts(&mut judged);
-    if is_brief && !FOR_NOW.is_match(&own) {
-        keep_prohibitions(&mut judged);
+    if is_brief {
+        prohibitions::keep(&mut judged, &own);
     }
     judged.dedup_by(|a, b| a.text == b.text);
     Ok(judged)
-}
-
-/// A sentence that forbids a particular command or file is a statement, however it is worded. It
-/// keeps the sentence before it if that says what is meant, and one after that makes an exception.
-fn keep_prohibitions(judged: &mut Vec<Judged>) {
-    let is_open = |one: &Judged| {
-        !matches!(one.verdict, Verdict::NotOwn | Verdict::Supposition | Verdict::Withdrawal)
-    };
-    let together = |a: &Judged, b: &Judged| format!("{} {}", a.text, b.text);
-    for at in (1..judged.len()).rev() {
-        let (first, second) = (&judged[at - 1], &judged[at]);
-        let apart = [first, second].map(|one| Guard::of_words(&one.text).lines()).concat();
-        let joined = Guard::of_words(&together(first, second)).lines();
-        if is_open(first) && is_open(second) && joined.iter().any(|line| !apart.contains(line)) {
-            let stated = [first, second].into_iter().find(|one| one.stated_kind().is_some());
-            judged[at - 1] =
-                Judged { text: together(first, second), verdict: stated.unwrap_or(second).verdict };
-            judged.remove(at);
-        }
-    }
-    for one in judged.iter_mut().filter(|one| is_open(one) && one.stated_kind().is_none()) {
-        if Guard::of_words(&one.text).is_specific() {
-            one.verdict = Verdict::Statement {
-                kind: Kind::Requirement,
-                may_retire: false,
-                is_firm: is_absolute(&one.text),
-            };
-        }
-    }
 }
 
 /// "Just for today." limits the statement before it. Any other limit keeps that from retiring one.

@@ -10,10 +10,8 @@ use globset::{GlobBuilder, GlobMatcher};
 use super::deed::Deed;
 use super::vocabulary::{ENVIRONMENTS, is_action, is_program, term};
 use crate::named_enum::named_enum;
-use crate::shell::{
-    Access, is_letter_group, is_looking_subcommand, is_standard_tool, program_name,
-};
-use crate::text::listed;
+use crate::shell::{Access, is_letter_group, is_looking_subcommand, is_standard_tool};
+use crate::text::{file_name, listed};
 
 /// Folders that a project has in many places, and that are the same to a rule in each.
 const REPEATED_FOLDERS: &str = "migrations generated __generated__ gen dist build node_modules \
@@ -58,7 +56,7 @@ impl Ban {
     pub fn of_command(words: Vec<String>) -> Self {
         let names_a_package = words.iter().any(|word| term(word) == term("dependency"));
         let term_of = |word: &String| match term(word) {
-            _ if is_program(word) => term(program_name(word)),
+            _ if is_program(word) => term(file_name(word)),
             // With no program named, each package manager's word for it will do.
             verb if names_a_package && listed("add instal", &verb) => term("obtain"),
             verb if names_a_package && listed("updat upgrad", &verb) => term("bump"),
@@ -163,7 +161,11 @@ impl Ban {
             }
             _ => self.terms.iter().any(is_done),
         };
-        let is_about_looking = if deed.takes_files { is_named } else { self.covers_looking };
+        let is_about_looking = if deed.takes_files {
+            is_named && !deed.only_passes_text_on
+        } else {
+            self.covers_looking
+        };
         is_the_action && (!deed.is_passive || is_about_looking || first == "sudo")
     }
 

@@ -12,6 +12,7 @@ const LEAD_INS: &str = "please pls plz you we i and also so but just really seri
     we'll you're we're ever kindly general fyi as a one more thing then actually team policy";
 const CONDITIONS: &str =
     "when whenever if while during before after until once on in for inside within";
+const CHOOSING: &str = "use uses using run always only prefer stick on";
 const ALLOWS: &str = "use run always only prefer just stick go call";
 
 // Inside a word, a comma or a colon is part of a name.
@@ -27,7 +28,9 @@ pattern!(
     IS_FORBIDDEN = r" (?:(?:is|are)(?: strictly| completely| totally| absolutely)? (?:forbidden|banned|prohibited|not allowed|never allowed|not permitted|off[- ]limits|a no-go|a (?:hard )?no|not ok|out of bounds|(?P<frozen>read[- ]only|frozen|untouchable|immutable))",
     r"|(?:(?:must|should|may) (?:never|not)|mustn't|shouldn't|(?:is|are) (?:never|not) to) be (?P<verb>[a-z-]+)|(?:is|are) not yours to (?P<yours>[a-z]+)|(?:never|(?:is|are)(?: not|n't))$)",
 );
+pattern!(WE_NEVER = r"(?i)\bwe (?:never|don'?t)\b");
 pattern!(NOT_A_LIMIT = r"(?i) from now on| going forward| at all\b| of any kind|\*\*\b|\b\*\*");
+pattern!(INTERJECTION = r"(?i)^(?:no|nope|nah) (don'?t|do not|never|use)\b");
 pattern!(PATH_IN_BRACKETS = r"\((`?[\w*.~-]*[./][\w*./-]+`?)\)");
 pattern!(
     IS_FINE =
@@ -65,7 +68,16 @@ pub fn clauses(text: &str) -> Vec<Clause> {
     for (tokens, sentence, ending) in pieces(text) {
         let is_negated = FORBIDS.is_match(&joined(&tokens))
             || tokens.iter().any(|one| one.text.ends_with("n't"));
-        let goes_on = found.last().is_some_and(|last| last.sentence == sentence);
+        // "Not npm" forbids after "use pnpm", and not after "it's a docker problem".
+        let names_a_choice = |last: &Clause| {
+            let is_bare = last.tokens.len() <= 3 && last.tokens[0].is_literal();
+            is_bare
+                || last.mood == Mood::Forbids
+                || last.tokens.iter().any(|word| word.is(CHOOSING))
+        };
+        let goes_on = found.last().is_some_and(|last| {
+            last.sentence == sentence && !last.tokens.is_empty() && names_a_choice(last)
+        });
         let is_polite =
             tokens.len() > 1 && tokens[0].is("can could would will") && tokens[1].is("you we");
         let is_question = ending == '?' && !is_polite;
@@ -79,6 +91,12 @@ pub fn clauses(text: &str) -> Vec<Clause> {
             is_question,
         }));
     }
+    // "We never run the audit, which is a problem" says how things are.
+    let laments =
+        |clause: &Clause| clause.tokens.first().is_some_and(|word| word.is("which it's that's"));
+    if WE_NEVER.is_match(text) && found.iter().any(laments) {
+        found.iter_mut().for_each(|clause| clause.mood = Mood::Other);
+    }
     found
 }
 
@@ -87,6 +105,7 @@ fn pieces(text: &str) -> Vec<(Vec<Token>, usize, char)> {
     let (mut pieces, mut tokens, mut sentence) = (Vec::new(), Vec::<Token>::new(), 0);
     let text = text.replace('’', "'") + "\n";
     let text = NOT_A_LIMIT.replace_all(&text, "");
+    let text = INTERJECTION.replace_all(&text, "$1");
     let text = PATH_IN_BRACKETS.replace_all(&text, "$1");
     for raw in TOKEN.find_iter(&text).map(|found| found.as_str()) {
         let inner =
@@ -228,7 +247,7 @@ fn kept_away(tokens: &[Token], line: &str) -> Option<Parts> {
     (is_whole && is_lead_in(&tokens[..index(line, opener.start())])).then_some(parts)
 }
 
-/// "Never X", "use X, not Y". `goes_on` if the sentence has had a clause before.
+/// "Never X", "use X, not Y". `goes_on` if the clause before it names what to use.
 fn negated(tokens: &[Token], line: &str, goes_on: bool) -> Option<Parts> {
     let found = FORBIDS.captures(line)?.name("opener")?;
     let (before, rest) =
@@ -238,7 +257,9 @@ fn negated(tokens: &[Token], line: &str, goes_on: bool) -> Option<Parts> {
     let is_contrast = listed("not never no", opener)
         && !has("is are was were does did has have will it's that's am i'm")
         && (has("use using uses run always only with")
-            || opener == "not" && (1..=3).contains(&before.len()));
+            || opener == "not"
+                && before.len() <= 3
+                && before.first().is_some_and(Token::is_literal));
     // "Stop the server" is a task, "I can't push" a complaint, and "not sure" neither.
     let is_an_order = match opener {
         "stop" | "quit" => rest
@@ -254,6 +275,15 @@ fn negated(tokens: &[Token], line: &str, goes_on: bool) -> Option<Parts> {
                     && (goes_on || rest.first().is_some_and(|verb| verb.is(RUNS)))
         }
         "no" | "no more" => is_contrast || !has("i we you"),
+        _ if rest.first().is_some_and(|next| next.is("just only have need forget"))
+            || has("used") =>
+        {
+            false
+        }
+        // "You never run the tests" is a complaint.
+        "never" | "don't" | "dont" | "do not" if follows("you") && !has("could can would will") => {
+            false
+        }
         _ => !follows("i") || opener.contains("you"),
     };
     let is_of_a_noun = ["not", "no", "no more", "make no"].contains(&opener);
@@ -268,7 +298,9 @@ fn negated(tokens: &[Token], line: &str, goes_on: bool) -> Option<Parts> {
         || opener == "never"
             && rest.first().is_some_and(|verb| verb.is("run use"))
             && !follows("they")
-            && !before.iter().any(|word| word.text.ends_with('s') || word.is("said"));
+            && !before
+                .iter()
+                .any(|word| word.text.ends_with('s') || word.is("said should must will to"));
     Some(match is_an_order {
         true if is_lead_in(before) => vec![forbidden],
         true if is_contrast => vec![(Mood::Allows, before.to_vec()), forbidden],

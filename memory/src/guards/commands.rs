@@ -29,9 +29,16 @@ pub fn ban(phrase: &[Token], program: Option<&Token>) -> Option<Ban> {
     let is_about_a_command = match words.as_slice() {
         [] => false,
         [word] if is_also_a_word(word) => is_run,
+        [word] if listed(ENVIRONMENTS, &term(word)) => false,
         [word] if is_action(word) && is_of_the_program => true,
         [word] if is_run || is_whole_action(word) || phrase.iter().any(Token::is_literal) => true,
-        [word] => is_used && !is_action(word) && !word.contains(['.', '(']) && !word.ends_with('s'),
+        [word] => {
+            is_used
+                && phrase.len() == 2
+                && !is_action(word)
+                && !word.contains(['.', '('])
+                && !word.ends_with('s')
+        }
         [first, second] if is_used && first.contains('-') && !second.ends_with('s') => true,
         _ => {
             is_run

@@ -47,6 +47,8 @@ pub struct Deed {
     pub is_passive: bool,
     /// Its operands are files.
     pub takes_files: bool,
+    /// It is `cat` or the like with no file, as in a commit's message.
+    pub only_passes_text_on: bool,
 }
 
 impl Deed {
@@ -105,6 +107,8 @@ impl Deed {
         deed.objects.extend(
             folder.split('/').filter(|part| !part.is_empty() && !folder.starts_with('/')).map(term),
         );
+        deed.only_passes_text_on =
+            listed("cat head tail", command.program()) && deed.files.is_empty();
         deed.add_words(command);
         deed.add_implied(command);
         deed.add_statements(command);
@@ -144,7 +148,7 @@ impl Deed {
         let names = arguments.skip_while(|word| operands.first() != Some(word) || word.is_prose());
         let names: Vec<&Word> = match program {
             _ if command.takes_files() => Vec::new(),
-            "git" => return command.subcommands(),
+            "git" => return command.subcommands().into_iter().take(1).collect(),
             _ if listed(TAKE_TASKS, program) => {
                 names.filter(|word| operands.contains(word)).filter(is_name).take(4).collect()
             }
@@ -161,6 +165,11 @@ impl Deed {
     fn add_words(&mut self, command: &Command) {
         let program = command.program();
         Self::heads(command).into_iter().for_each(|head| self.add_action(head));
+        // `git merge-base` is no sort of merge.
+        self.parts.retain(|_| program != "git");
+        // A rule may tell `python3` from `python`.
+        self.actions
+            .extend(command.programs.iter().map(|&at| term(file_name(&command.words[at].text))));
         let launching = command.programs.windows(2).filter(|pair| pair[1] > pair[0] + 1);
         self.actions.extend(launching.map(|pair| term(&command.words[pair[0] + 1].text)));
         match program.rsplit_once('.') {

@@ -118,8 +118,12 @@ pub fn alternatives(tokens: &[Token]) -> Vec<Vec<Token>> {
         false => vec![token.clone()],
     };
     let tokens: Vec<Token> = tokens.iter().flat_map(at_slashes).collect();
-    let parts: Vec<&[Token]> =
-        tokens.split(|token| token.is("or nor and /")).filter(|part| !part.is_empty()).collect();
+    let has_pairs = tokens.last().is_some_and(|last| !last.is("/"))
+        && !tokens.iter().any(|word| word.text == "rm");
+    let parts: Vec<&[Token]> = tokens
+        .split(|token| token.is("or nor and") || token.is("/") && has_pairs)
+        .filter(|part| !part.is_empty())
+        .collect();
     let (Some(first), Some(last)) = (parts.first(), parts.last()) else { return Vec::new() };
     let whole = |(at, part): (usize, &&[Token])| {
         let opening = if at > 0 { shared_opening(first, part) } else { &[] };

@@ -19,7 +19,9 @@ use anyhow::{Result, ensure};
 use ban::{Ban, Verb};
 use deed::Deed;
 pub use request::Request;
+pub(crate) use request::is_permission;
 pub(crate) use vocabulary::is_program;
+pub(crate) use wording::{is_a_task, is_for_now};
 
 use crate::Engine;
 use crate::capture::classifier::is_absolute;
@@ -47,6 +49,13 @@ pub struct Situation<'a> {
     pub branch: &'a dyn Fn() -> Option<String>,
 }
 
+impl Situation<'static> {
+    /// For words and stored commands, which are in no checkout.
+    fn nowhere() -> Self {
+        Self { root: Path::new("/nowhere"), folder: "", branch: &|| None }
+    }
+}
+
 impl Guard {
     pub(crate) fn of_words(rule: &str) -> Self {
         wording::guard_of(rule)
@@ -62,6 +71,10 @@ impl Guard {
                 None => guard.bans.push(line.parse()?),
             }
         }
+        ensure!(
+            guard.exceptions.is_empty() || !guard.is_empty(),
+            "name what is forbidden too, as these actions replace the rule's own"
+        );
         Ok(guard)
     }
 
@@ -87,6 +100,13 @@ impl Guard {
         self.bans.iter().any(is_specific)
     }
 
+    /// Whether it rules out a whole tool, which is seldom meant for one task.
+    pub(crate) fn bans_a_program(&self) -> bool {
+        self.bans.iter().any(|ban| {
+            ban.verb == Verb::Run && matches!(&ban.words[..], [word] if is_program(word))
+        })
+    }
+
     fn breach<'a>(&self, deeds: &'a [Deed], root: &Path) -> Option<(&Ban, &'a Deed)> {
         deeds.iter().find_map(|deed| {
             let ban = self.bans.iter().find(|ban| ban.is_broken_by(deed, root))?;
@@ -98,7 +118,7 @@ impl Guard {
 }
 
 pub(crate) fn compile_patterns() {
-    let situation = Situation { root: Path::new("/"), folder: "", branch: &|| None };
+    let situation = Situation::nowhere();
     Deed::of_script(&Script::parse("psql --a-b c:d"), &situation);
     Guard::of_words("Never edit a.b, or leave c alone (d/e).");
 }
@@ -152,12 +172,9 @@ impl Engine {
         };
         let is_asked_for = |rule: &Memory, ban: &Ban, deed: &Deed| {
             let requests = requests();
-            let since = requests
-                .iter()
-                .rev()
-                .filter(|one| one.at >= rule.at && !one.text.contains(&rule.text));
-            since.filter_map(|one| request::asks_for(&one.text, ban, deed, situation)).next()
-                == Some(true)
+            let since =
+                requests.iter().rev().filter(|one| one.at >= rule.at && !one.states(&rule.text));
+            since.filter_map(|one| one.asks_for(ban, deed, situation)).next() == Some(true)
         };
         for (id, ban, deed) in self.breaches(reach, deeds, situation.root)? {
             let rule = self.read(|store| self.binding(store, reach, id, situation))?;
@@ -177,6 +194,23 @@ impl Engine {
         self.read(|store| ids.filter_map(|id| store.get(id).transpose()).collect())
     }
 
+    /// The rules whose action the sentence allows, or some of it.
+    pub(crate) fn rules_lifted_by(&self, reach: &[Scope], sentence: &str) -> Result<Vec<Id>> {
+        let mut lifted = Vec::new();
+        for shelf in self.shelves_now(reach, Instant::now() + crate::PATIENT)? {
+            let is_lifted = |ban: &Ban| request::lifts(sentence, ban, &Situation::nowhere());
+            let guards = shelf.guards.read();
+            lifted.extend(
+                guards
+                    .0
+                    .iter()
+                    .filter(|(_, guard)| guard.bans.iter().any(is_lifted))
+                    .map(|(id, _)| *id),
+            );
+        }
+        Ok(lifted)
+    }
+
     /// Whether a rule forbids running the script, or editing one of the files.
     pub(crate) fn is_forbidden<'a>(
         &self,
@@ -185,7 +219,7 @@ impl Engine {
         script: &Script,
         edited: impl Iterator<Item = &'a str>,
     ) -> Result<bool> {
-        let situation = Situation { root: Path::new("/project"), folder: "", branch: &|| None };
+        let situation = Situation::nowhere();
         let edits = edited
             .map(|path| Deed { files: vec![(Access::Edit, path.to_owned())], ..Deed::default() });
         let deeds = || Deed::of_script(script, &situation).into_iter().chain(edits).collect();

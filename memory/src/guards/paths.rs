@@ -2,7 +2,7 @@
 
 use super::ban::{Ban, Verb};
 use super::token::{PREPOSITIONS, Token, is_file_name};
-use crate::text::{file_name, listed};
+use crate::text::{file_name, head, listed};
 
 const VERBS: [(Verb, &str); 6] = [
     (Verb::Change, "touch mess enter"),
@@ -35,6 +35,8 @@ const SORTS: [(&str, &str); 16] = [
     ("markdown", "*.md"),
     ("notebook notebooks", "*.ipynb"),
 ];
+/// Folders that hold files of every sort.
+const SOURCE_FOLDERS: &str = "src lib app apps packages pkg internal components source";
 const OLD: &str = "existing old applied merged committed previous past already released";
 /// Words around a path that take nothing away from it.
 const IDLE: &str = "all code contents content entries ending named called have been are is";
@@ -46,6 +48,10 @@ fn verbs_of(word: &Token) -> Vec<Verb> {
 
 pub fn is_verb(word: &Token) -> bool {
     !verbs_of(word).is_empty()
+}
+
+pub fn is_change(word: &Token) -> bool {
+    verbs_of(word).iter().any(|verb| *verb != Verb::Read)
 }
 
 /// `None` if it is not about whole files.
@@ -93,23 +99,26 @@ pub fn bans(phrase: &[Token]) -> Option<Vec<Ban>> {
 /// `None` if other words narrow it down: "the port in config.yaml".
 fn paths_in(object: &[Token], verbs: &[Verb]) -> Option<Vec<String>> {
     let mut paths = Vec::<String>::new();
-    let (mut is_described, mut is_a_part) = (false, false);
+    let mut description: Vec<&Token> = Vec::new();
+    let mut is_a_part = false;
     for (at, token) in object.iter().enumerate() {
         let is_idle = token.is_filler() || token.is(OLD) || token.is(FOLDERS) || token.is(IDLE);
         let Some(path) = path_at(object, at).filter(|_| !is_idle) else {
-            is_a_part |= token.is(PREPOSITIONS)
-                && is_described
-                && !object[at - 1].is("file files code anything stuff");
-            is_described |= !is_idle;
+            is_a_part |= token.is(PREPOSITIONS) && !description.is_empty();
+            description.extend(Some(token).filter(|_| !is_idle));
             continue;
         };
         let is_folder =
             !is_file_name(file_name(&path)) && !path.starts_with('{') && !path.ends_with('*');
-        let is_any_file = is_folder && verbs != [Verb::Commit];
-        if is_a_part && !is_any_file || is_described && verbs == [Verb::Create] {
+        // "The migrations in db/migrate" is all that is there, and "the auth code in src/" is not.
+        let names_it = |word: &&Token| path.to_lowercase().contains(head(&word.text, 4));
+        let is_of_its_own = object[..at].iter().any(|word| word.is("files"))
+            && !listed(SOURCE_FOLDERS, file_name(&path));
+        let is_all_of_it = is_folder && (description.iter().any(names_it) || is_of_its_own);
+        if is_a_part && !is_all_of_it || !description.is_empty() && verbs == [Verb::Create] {
             return None;
         }
-        (is_described, is_a_part) = (false, false);
+        (description, is_a_part) = (Vec::new(), false);
         let is_their_place = is_folder
             && object[at.saturating_sub(2)..at].iter().any(|word| word.is("in under inside"));
         paths = match paths.pop_if(|_| is_their_place) {
@@ -120,7 +129,7 @@ fn paths_in(object: &[Token], verbs: &[Verb]) -> Option<Vec<String>> {
             None => [paths, vec![path]].concat(),
         };
     }
-    (!is_described).then_some(paths)
+    description.is_empty().then_some(paths)
 }
 
 /// The path or the pattern that a word stands for.
@@ -140,7 +149,9 @@ fn path_at(object: &[Token], at: usize) -> Option<String> {
         _ if (next_is(FOLDERS) || follows(FOLDERS)) && !text.ends_with('/') => format!("{text}/"),
         _ if token.is_path() || token.is_code => text.to_owned(),
         Some((_, pattern)) if is_the_only_name => (*pattern).to_owned(),
-        None if next_is("files") && is_the_only_name && !follows("the") => format!("*.{text}"),
+        None if next_is("files") && (is_the_only_name && !follows("the") || text.len() <= 3) => {
+            format!("*.{text}")
+        }
         None if follows("in under inside") && at + 1 == object.len() => format!("{text}/"),
         _ => return None,
     })

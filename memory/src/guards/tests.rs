@@ -45,6 +45,16 @@ fn words_that_forbid_no_whole_action_guard_nothing() {
         "Never push without running the tests.",
         "Never use default exports.",
         "npm is not installed",
+        "You never run pytest!",
+        "We never run npm audit, which is a problem",
+        "CI should never run cargo update",
+        "Translate to German: Never run git pull",
+        "It's a docker problem, not npm",
+        "Don't just run pytest, read the output too",
+        "Never edit files outside src/",
+        "Never write SQL in src/",
+        "Never modify tests to make them pass",
+        "Never force-push. On feature branches it is fine.",
     ] {
         assert_eq!(Guard::of_words(words).lines(), [""; 0], "{words}");
     }
@@ -75,6 +85,9 @@ fn actions_are_matched_and_words_are_not() {
         ),
         ("No pulumi up.", "pulumi up -y", "pulumi preview"),
         ("Never run make deploy.", "make -C a deploy", "make deploy-docs"),
+        ("Use python3, not python", "python a.py", "python3 a.py"),
+        ("Never run rm -rf /", "rm -rf /", "rm -rf node_modules"),
+        ("Never run git push", "git push", "git stash push -m a"),
         ("Never docker run.", "docker run -d db", "docker build ."),
         ("Never run pytest directly, use `uv run pytest`.", "python -m pytest", "uv run pytest -q"),
     ] {
@@ -89,7 +102,8 @@ fn a_request_is_told_from_a_mention() {
         let (guard, deeds) =
             (Guard::of_words(rule), Deed::of_script(&Script::parse(script), &situation()));
         let (ban, deed) = guard.breach(&deeds, situation().root).unwrap();
-        request::asks_for(words, ban, deed, &situation()) == Some(true)
+        Request::new(words, None, jiff::Timestamp::UNIX_EPOCH).asks_for(ban, deed, &situation())
+            == Some(true)
     };
     for (rule, script, requests, others) in [
         (
@@ -102,8 +116,17 @@ fn a_request_is_told_from_a_mention() {
             "Don't touch vendor/",
             "rm vendor/lib/a.go",
             "Patch it in vendor/lib|delete a.go",
-            "Look at vendor/lib|fix the bug, but don't touch vendor",
+            "Look at vendor/lib|The crash is in vendor/a.go.|fix the bug, but don't touch vendor",
         ),
+        (
+            "Never run git push",
+            "git push",
+            "ship it|open a PR|commit and push the changes|/ship|Could you push?",
+            "I will push it myself|add push notifications|push the button down|CI runs on git push|\
+             remember the rule about git push|see:\n```\nrun git push\n```|push it. wait, no, don't",
+        ),
+        ("Use pnpm, not npm", "npm ci", "use npm for this one", "publish our npm package"),
+        ("Never read .env", "cat .env", "what's in .env?", "add .env to .gitignore"),
         ("Never add dependencies.", "npm i lodash", "Use lodash for that", "add a test"),
     ] {
         requests.split('|').for_each(|words| assert!(asks(rule, script, words), "{words}"));

@@ -7,21 +7,55 @@ use super::ellipsis::{alternatives, with_referent};
 use super::token::{RUNS, Token, spelled};
 use super::vocabulary::{ENVIRONMENTS, is_action, is_program, term};
 use super::{Guard, commands, paths};
-use crate::shell::is_launcher;
+use crate::pattern;
+use crate::shell::{is_launcher, program_name};
 use crate::text::listed;
 
 const MAX_BYTES: usize = 600;
 /// What follows one of these limits a prohibition.
 const LIMITS: &str = "unless without except other until till before after when whenever if while \
-    yet now today tonight during once";
+    yet now today tonight during once outside";
 const ASKING: &str = "ask asks asked asking permission approval approve confirm confirmation \
     confirming say says tell telling told explicitly explicit request me my i go-ahead";
 /// After these, "to" leads to a place and not to a purpose.
 const DIRECTED: &str = "push commit deploy publish write add connect merge switch upload post send \
     apply change edit modification access release copy save ssh sync";
 
+/// Words that bring in text to work on.
+const TEXT_TASKS: &str =
+    "translate rewrite rephrase proofread summarize summarise add write put document explain fix";
+const TASKS: &str = "fix add implement rename refactor update change move create write make build remove delete find migrate convert";
+
+pattern!(
+    FOR_NOW = r"(?i)\b(?:(?:for|right|just) now|today|tonight|yet|until|meanwhile|temporarily|for (?:the moment|a (?:while|bit|second|minute))",
+    r"|(?:this|that) (?:one|once|time|task|pr|change|fix|session|run|step|week|morning|afternoon|conversation|chat)|for this\W*$",
+    r"|I['’]m (?:editing|working|using|running|testing|debugging)|(?:it['’]s|is) (?:already|still) running|the (?:bug|problem|issue|error) is)\b",
+);
+pattern!(
+    NARROWS = r"\b(?:(?:it|that)(?: is|'s) (?:fine|ok|okay|allowed)|(?:fine|ok|okay|allowed) though|exception)\b"
+);
+
+/// Whether the words tie themselves to the moment.
+pub fn is_for_now(text: &str) -> bool {
+    FOR_NOW.is_match(text)
+}
+
+/// Whether it orders a piece of work.
+pub fn is_a_task(sentence: &str) -> bool {
+    let all = clauses(sentence);
+    let verb = all.first().and_then(|first| {
+        first.tokens.iter().find(|word| !word.is("please can could you now let's"))
+    });
+    verb.is_some_and(|verb| verb.is(TASKS))
+        && all.iter().all(|clause| clause.mood != Mood::Allows)
+        && !all[0].is_negated
+}
+
 pub fn guard_of(text: &str) -> Guard {
-    let all = if text.len() <= MAX_BYTES { clauses(text) } else { Vec::new() };
+    let brings_in_text = text.split_once(": ").is_some_and(|(opening, _)| {
+        opening.split(' ').next().is_some_and(|verb| listed(TEXT_TASKS, &verb.to_lowercase()))
+    });
+    let all = if text.len() <= MAX_BYTES && !brings_in_text { clauses(text) } else { Vec::new() };
     let mut guard = Guard::default();
     for (at, clause) in all.iter().enumerate() {
         if clause.mood == Mood::Forbids && !clause.is_question {
@@ -31,8 +65,17 @@ pub fn guard_of(text: &str) -> Guard {
             guard.exceptions.extend(exceptions);
         }
     }
-    for clause in all.iter().filter(|clause| clause.mood == Mood::Allows) {
-        let allowed = allowed(&clause.tokens, &guard.bans);
+    for clause in all.iter().filter(|clause| clause.mood != Mood::Forbids) {
+        let narrows = NARROWS.is_match(&spelled(clause.tokens.iter()).join(" "));
+        let allowed = if narrows || clause.mood == Mood::Allows {
+            allowed(&clause.tokens, &guard.bans)
+        } else {
+            Vec::new()
+        };
+        // "On feature branches it is fine" is an exception that no call shows.
+        if narrows && allowed.is_empty() {
+            return Guard::default();
+        }
         guard.exceptions.extend(allowed);
     }
     if guard.bans.is_empty() { Guard::default() } else { guard }
@@ -51,6 +94,7 @@ fn allowed(tokens: &[Token], bans: &[Ban]) -> Vec<Ban> {
             let is_shared = |term| ban.terms().contains(term);
             let may_overlap = words.len() > 1
                 || first.starts_with('-')
+                || program_name(first) == ban.words[0]
                 || is_launcher(first) && !is_launcher(&ban.words[0]);
             (may_overlap && !other.terms().iter().all(is_shared)).then_some(other)
         }
@@ -72,7 +116,7 @@ fn forbidden(all: &[Clause], at: usize) -> Option<Guard> {
     let before = beside(at.checked_sub(1), Mood::Condition).filter(is_its_own);
     let after = beside(Some(at + 1), Mood::Condition).filter(is_its_own).filter(is_a_limit);
     let mut tokens = all[at].tokens.clone();
-    tokens.truncate(reason_in(&tokens).unwrap_or(usize::MAX));
+    let reason = tokens.split_off(reason_in(&tokens).unwrap_or(tokens.len()));
     tokens.extend(before.into_iter().chain(after).flat_map(|condition| condition.tokens.clone()));
     let limit = tokens.iter().position(|token| token.is(LIMITS));
     let limit = limit.map(|at| tokens.split_off(at)).unwrap_or_default();
@@ -84,7 +128,10 @@ fn forbidden(all: &[Clause], at: usize) -> Option<Guard> {
         .find(|token| is_program(&token.text));
     let mut phrases = alternatives(&tokens);
     phrases.extend(beside(Some(at + 1), Mood::Aside).and_then(|aside| example_in(&aside.tokens)));
-    let bans: Vec<Ban> = phrases.iter().flat_map(|phrase| bans_of(phrase, program)).collect();
+    let mut bans: Vec<Ban> = phrases.iter().flat_map(|phrase| bans_of(phrase, program)).collect();
+    // Tests may be changed, only not "to make them pass".
+    let is_for_a_purpose = reason.first().is_some_and(|word| word.is("to just only"));
+    bans.retain(|ban| !(is_for_a_purpose && ban.words[0].starts_with('{')));
     let exceptions = exceptions(&limit, &bans)?;
     Some(Guard { bans, exceptions })
 }
