@@ -67,6 +67,12 @@ fn the_smallest_difference_is_the_lesson() {
             "; `npm run test` worked.",
         ),
         (
+            "npm test",
+            "npm error Missing script: \"test\"",
+            &["npm run test:unit"],
+            "; `npm run test:unit` worked.",
+        ),
+        (
             "npm ci",
             "npm error ERESOLVE could not resolve",
             &["npm ci --legacy-peer-deps"],

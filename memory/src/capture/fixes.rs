@@ -72,15 +72,18 @@ impl OpenFailure {
         let is_idle = command.only_looks() && command.is_known_safe();
         let is_bookkeeping = ["git add", "git commit", "git push"].contains(&name.as_str());
         // Another test or check being tried out is no step towards this one.
-        let is_aside = name
-            .split([' ', ':'])
-            .any(|word| listed("lint check vet clippy jest", word) || word.ends_with("test"));
+        let is_aside = name.split([' ', ':']).any(|word| {
+            listed("lint check vet clippy jest", word)
+                || word.ends_with("test") && !word.contains('_')
+        });
         let is_aside =
             is_aside || FORMATTING.is_match(&name) && !FORMATTING.is_match(&self.failure.text());
         if self.overcome || is_idle || is_bookkeeping || self.company.contains(&step) {
             return;
         }
-        self.spoiled |= !command.is_known_safe() || step.contains('…');
+        // A template is copied over what is there, unless that was missing.
+        let overwrites = command.program() == "cp" && !self.failure.is_about_something_missing();
+        self.spoiled |= overwrites || !command.is_known_safe() || step.contains('…');
         let step = match command.folder.as_str() {
             folder if folder.is_empty() || folder == self.failure.attempt.folder => step,
             folder => format!("cd {folder} && {step}"),

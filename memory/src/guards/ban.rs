@@ -104,6 +104,7 @@ impl Ban {
                 || deed.parts.iter().any(|part| part != term && self.terms.contains(part))
         };
         deed.does(term)
+            || deed.switches.contains(term)
             || deed.parts.contains(term) && is_loose()
             || letters.is_some_and(|all| all.chars().all(|c| deed.does(&format!("-{c}"))))
             || deed.phrases.iter().any(is_spelled_out)
@@ -154,6 +155,10 @@ impl Ban {
             }
             // Unlike npm's, Bun's own subcommands are not its scripts of the same name.
             [next, ..] if first == "bun" && next != "run" && deed.does("run") => false,
+            // `cargo clippy --tests` is no `cargo test`.
+            [next] if is_named && is_subcommand(next) && is_action(next) && first != "git" => {
+                deed.does(next)
+            }
             [next, ..] if is_named && is_subcommand(next) => rest.iter().any(is_done),
             // `git rm` is no `rm`.
             _ if self.starts_with_program && !is_named => {

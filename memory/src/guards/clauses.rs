@@ -19,7 +19,7 @@ const ALLOWS: &str = "use run always only prefer just stick go call";
 pattern!(TOKEN = r#"`[^`]+`|"[^"]{1,80}"|“[^”]{1,80}”|[^\s`()—–“”"]+|[()—–\n]"#);
 pattern!(
     FORBIDS = r"(?:^| )(?P<opener>(?:do not|don't|dont|never|not) want (?:you|claude|the agent)(?: to)?|never|do not|don't|dont|must not|mustn't|mustnt|should not|shouldn't|shouldnt",
-    r"|cannot|can't|may not|(?:it is |it's )?(?:not allowed|not supposed|forbidden|prohibited|not permitted) to|forbid you to|rather you (?:didn't|did not|not)|make no|stop|quit|avoid|refrain from|no more|no longer|under no circumstances(?: should you)?|no|not)(?: |$)",
+    r"|cannot|can not|can't|may not|(?:it is |it's )?(?:not allowed|not supposed|forbidden|prohibited|not permitted) to|forbid you to|rather you (?:didn't|did not|not)|make no|stop|quit|avoid|refrain from|no more|no longer|under no circumstances(?: should you)?|no|not)(?: |$)",
 );
 pattern!(
     KEEP_AWAY = r"(?:^| )(?P<opener>(?:stay|keep) (?:out of|away from)|(?:keep your )?hands off(?: of)?|leave) "
@@ -266,7 +266,7 @@ fn negated(tokens: &[Token], line: &str, goes_on: bool) -> Option<Parts> {
             .iter()
             .find(|word| !word.is("force hand"))
             .is_some_and(|verb| verb.text.ends_with("ing")),
-        "cannot" | "can't" => follows("you"),
+        "cannot" | "can not" | "can't" => follows("you"),
         "not" => {
             is_contrast
                 || follows("you")

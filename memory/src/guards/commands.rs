@@ -6,6 +6,7 @@ use super::vocabulary::{
     ENVIRONMENTS, is_action, is_also_a_word, is_git_action, is_program, is_whole_action, term,
 };
 use crate::text::listed;
+use crate::text::terms::is_stop_word;
 
 const MAX_WORDS: usize = 6;
 /// After a name, these only say what sort of thing it is: "the payments namespace".
@@ -21,7 +22,7 @@ pub fn ban(phrase: &[Token], program: Option<&Token>) -> Option<Ban> {
     let is_run = phrase
         .iter()
         .any(|token| token.is("run running call calling execute executing executed invoke"));
-    let is_used = phrase.first().is_some_and(|first| first.is(RUNS));
+    let is_used = phrase.iter().find(|word| !word.is_filler()).is_some_and(|first| first.is(RUNS));
     let mut words = words_of(phrase);
     // "Terraform plan is fine. Never apply."
     let is_of_the_program =
@@ -34,16 +35,26 @@ pub fn ban(phrase: &[Token], program: Option<&Token>) -> Option<Ban> {
         [word] if is_run || is_whole_action(word) || phrase.iter().any(Token::is_literal) => true,
         [word] => {
             is_used
-                && phrase.len() == 2
+                && phrase.get(1).is_some_and(|next| next.text == *word)
                 && !is_action(word)
                 && !word.contains(['.', '('])
                 && !word.ends_with('s')
         }
         [first, second] if is_used && first.contains('-') && !second.ends_with('s') => true,
+        // "Don't worry about clippy" forbids something, but no command.
+        [first, ..] if !is_used && !opens_a_command(first, phrase) => false,
+        _ if words
+            .iter()
+            .any(|word| is_stop_word(word) && !listed("up down all out off", word)) =>
+        {
+            false
+        }
         _ => {
             is_run
                 || phrase.iter().any(Token::is_literal)
-                || words.iter().any(|word| is_action(word) || word.contains('='))
+                || words.iter().any(|word| {
+                    is_action(word) || word.contains('=') || listed(ENVIRONMENTS, &term(word))
+                })
         }
     };
     match words.as_slice() {
@@ -60,6 +71,15 @@ pub fn ban(phrase: &[Token], program: Option<&Token>) -> Option<Ban> {
     (is_about_a_command && words.len() <= MAX_WORDS).then(|| Ban::of_command(words))
 }
 
+fn opens_a_command(first: &str, phrase: &[Token]) -> bool {
+    let is_qualified = phrase.get(1).is_some_and(|next| is_action(&next.text));
+    is_action(first)
+        || is_qualified
+        || is_program(first)
+        || phrase[0].is_literal()
+        || phrase[0].is("touch access with via using by")
+}
+
 /// "Skipping hooks with --no-verify" is about that option, whatever it is used for.
 fn means_in(phrase: &[Token]) -> Option<usize> {
     let at = phrase.iter().rposition(|token| token.is("with via using by"))?;
@@ -72,7 +92,10 @@ fn means_in(phrase: &[Token]) -> Option<usize> {
         }
         _ => false,
     };
-    (is_a_command && !phrase[..at].iter().any(Token::is_literal)).then_some(at)
+    (is_a_command
+        && !phrase[0].is("run running call execute")
+        && !phrase[..at].iter().any(Token::is_literal))
+    .then_some(at)
 }
 
 /// The words that a command would have to have.
@@ -101,6 +124,8 @@ fn words_of(phrase: &[Token]) -> Vec<String> {
             || token.is("request requests")
             || token.is(SORTS_OF_THING) && follows_a_name
             || token.is("server servers") && words.last().is_some_and(|last| last == "ssh")
+            || token.is("touch access")
+                && phrase.iter().any(|word| listed(ENVIRONMENTS, &term(&word.text)))
             || token.is("git") && next.is("hook hooks history")
             || (token.is("system") || token.is(STARTS) && at == 0) && is_program(&next.text);
         let is_compound = token.text.split_once('-').is_some_and(|(first, second)| {

@@ -37,6 +37,8 @@ pub struct Deed {
     pub actions: Vec<String>,
     /// The parts of those that have several, as `db:drop` has.
     pub parts: Vec<String>,
+    /// The word of each option that is one.
+    pub switches: Vec<String>,
     /// The words of each longer option. One alone says little: `--save-dev` is not "dev".
     pub phrases: Vec<Vec<String>>,
     /// Operands and values.
@@ -47,7 +49,7 @@ pub struct Deed {
     pub is_passive: bool,
     /// Its operands are files.
     pub takes_files: bool,
-    /// It is `cat` or the like with no file, as in a commit's message.
+    /// It reads no file, as a filter in a pipe, or `cat` in a commit's message.
     pub only_passes_text_on: bool,
 }
 
@@ -108,7 +110,7 @@ impl Deed {
             folder.split('/').filter(|part| !part.is_empty() && !folder.starts_with('/')).map(term),
         );
         deed.only_passes_text_on =
-            listed("cat head tail", command.program()) && deed.files.is_empty();
+            (command.program() == "cat" || command.piped_from.is_some()) && deed.files.is_empty();
         deed.add_words(command);
         deed.add_implied(command);
         deed.add_statements(command);
@@ -225,7 +227,7 @@ impl Deed {
             Some(long) if long.contains('-') => {
                 self.phrases.push(long.split('-').map(term).collect())
             }
-            Some(long) => self.add_action(long),
+            Some(long) => self.switches.push(term(long)),
             None if is_letter_group(&name[1..]) => {
                 self.actions.extend(name[1..].chars().map(|c| format!("-{c}")))
             }

@@ -196,7 +196,11 @@ fn terms_in(words: &[Token], situation: &Situation) -> Vec<String> {
     if let Some(at) = texts.iter().position(|word| is_program(word) || is_git_action(word)) {
         let git = if is_program(texts[at]) { "" } else { "git " };
         let script = Script::parse(&format!("{git}{}", texts[at..].join(" ")));
-        said.extend(Deed::of_script(&script, situation).into_iter().flat_map(|deed| deed.actions));
+        said.extend(
+            Deed::of_script(&script, situation)
+                .into_iter()
+                .flat_map(|deed| [deed.actions, deed.switches].concat()),
+        );
     }
     let entailed =
         ENTAILED.iter().filter(|(requests, _)| said.iter().any(|word| listed(requests, word)));

@@ -46,6 +46,7 @@ fn words_that_forbid_no_whole_action_guard_nothing() {
         "Never use default exports.",
         "npm is not installed",
         "You never run pytest!",
+        "Don't worry about cargo clippy",
         "We never run npm audit, which is a problem",
         "CI should never run cargo update",
         "Translate to German: Never run git pull",
@@ -88,6 +89,9 @@ fn actions_are_matched_and_words_are_not() {
         ("Use python3, not python", "python a.py", "python3 a.py"),
         ("Never run rm -rf /", "rm -rf /", "rm -rf node_modules"),
         ("Never run git push", "git push", "git stash push -m a"),
+        ("Never touch the production database", "psql -h db-prod", "psql -h db-dev"),
+        ("Don't use cargo test", "cargo test -q", "cargo clippy --tests"),
+        ("Never run topics with --delete", "topics --delete", "rsync --delete topics/ a/"),
         ("Never docker run.", "docker run -d db", "docker build ."),
         ("Never run pytest directly, use `uv run pytest`.", "python -m pytest", "uv run pytest -q"),
     ] {

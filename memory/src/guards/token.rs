@@ -12,7 +12,7 @@ pub const RUNS: &str = "use using used run running runs ran call calling called 
     executed invoke invoking pass passing do doing try type make";
 const FILLER: &str = "a an the any anything anywhere everything nothing ever even again please pls \
     directly direct straight manually yourself myself automatically blindly just my our your own \
-    here locally there repo project repository codebase machine laptop computer command commands \
+    here locally there repo project repository codebase machine laptop computer box command commands \
     cli tool flag flags option file files thing things stuff something kind entirely me us you hand \
     plain bare raw anymore more ok thanks whatsoever circumstances reason new up around work \
     changes alone untouched be side suite behalf settings";

@@ -207,8 +207,8 @@ fn another_command(
     let is_near = failed.launch == retry.launch;
     let is_on_the_same_level = failed.subcommands().count() == retry.subcommands().count();
     let is_a_spelling = || {
-        let (old, new) = (letters(old), letters(new));
-        old.contains(&new) || new.contains(&old) || strsim::damerau_levenshtein(&old, &new) <= 2
+        let [old, new] = [failed, retry].map(|one| one.subcommands().last().unwrap_or("?"));
+        old.contains(new) || new.contains(old) || strsim::damerau_levenshtein(old, new) <= 2
     };
     let stands_in = command.is_known_safe() && !command.only_looks() && !brings_in(retry);
     let is_it = match is_misnamed {

@@ -124,3 +124,26 @@ impl Engine {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn what_an_earlier_version_stored_is_offered_only_if_it_is_safe() {
+        for (commands, instead, is_safe) in [
+            (vec!["pip install pyyaml"], None, true),
+            (vec![], Some("cd web && ./migrate -v"), true),
+            (vec!["pip install pyyaml", "git checkout app.py"], None, false),
+            (vec![], Some("supabase db reset && ./migrate -v"), false),
+            (vec![], Some("./migrate -destroy"), false),
+        ] {
+            let stored =
+                json!({"failed": "./migrate -v", "commands": commands, "instead": instead});
+            let pitfall: Pitfall = serde_json::from_value(stored).unwrap();
+            assert_eq!(pitfall.is_safe(), is_safe, "{pitfall:?}");
+        }
+    }
+}

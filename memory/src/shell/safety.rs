@@ -28,7 +28,7 @@ const SAFE_COMMANDS: &str = "git fetch;git pull;git submodule init;git submodule
     docker-compose up;colima start;minikube start;supabase start;orb start;brew services start;\
     systemctl start;helm dependency;helm repo add;helm repo update;prisma migrate deploy;\
     svelte-kit sync;cargo clean;direnv allow;apt update;apt-get update";
-const SAFE_PROGRAMS: &str = "mkdir touch venv virtualenv unset createdb tsc gofmt goimports rustfmt \
+const SAFE_PROGRAMS: &str = "mkdir venv virtualenv unset createdb tsc gofmt goimports rustfmt \
     prettier black isort ruff eslint pytest jest vitest";
 const NEED_ROOT: &str = "apt apt-get dnf yum apk systemctl service docker";
 /// Options that only say what to work on, where, or how to print.
@@ -120,6 +120,7 @@ impl Command {
                 .arguments()
                 .first()
                 .is_some_and(|mode| listed("+x u+x a+x 755 600", &mode.text)),
+            ("touch", _) => !is_bypass(&line),
             ("cp", [template, _]) => TEMPLATE.is_match(template),
             ("source" | ".", [script]) => ENVIRONMENT_SCRIPT.is_match(script),
             ("export", _) | ("service" | "pg_ctl", [.., "start"]) => true,
