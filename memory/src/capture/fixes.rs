@@ -40,8 +40,8 @@ pub struct OpenFailure {
     /// Where a `cd` has led since.
     folder: String,
     calls: u32,
-    /// The error gave way to another, so `since` is complete and awaits the success.
-    pub overcome: bool,
+    /// The call with which the error gave way to another. `since` is complete, and awaits its success.
+    awaited: Option<Attempt>,
     /// It came from code that this conversation had just written.
     self_made: bool,
     /// A step is not known to be safe, or there were too many to tell.
@@ -49,12 +49,20 @@ pub struct OpenFailure {
 }
 
 impl OpenFailure {
+    pub fn is_overcome(&self) -> bool {
+        self.awaited.is_some()
+    }
+
     fn compare(&self, attempt: &Attempt, command: Option<&Command>) -> Option<Retry> {
         let folder = join(&self.folder, &attempt.folder);
-        let retry = compare(&self.failure, &Attempt { folder, ..attempt.clone() }, command)?;
+        let attempt = Attempt { folder, ..attempt.clone() };
+        if let Some(awaited) = &self.awaited {
+            return (attempt.summary == awaited.summary).then_some(Retry::Same);
+        }
+        let retry = compare(&self.failure, &attempt, command)?;
         // After an edit, that is the likelier cure.
         let is_prompt = self.calls < MAX_CALLS_TO_A_CHANGE && self.since.edits.is_empty();
-        (matches!(retry, Retry::Same) || is_prompt && !self.overcome).then_some(retry)
+        (matches!(retry, Retry::Same) || is_prompt).then_some(retry)
     }
 
     fn note_change(&mut self, retry: &Attempt, difference: Difference) {
@@ -78,7 +86,7 @@ impl OpenFailure {
         });
         let is_aside =
             is_aside || FORMATTING.is_match(&name) && !FORMATTING.is_match(&self.failure.text());
-        if self.overcome || is_idle || is_bookkeeping || self.company.contains(&step) {
+        if self.is_overcome() || is_idle || is_bookkeeping || self.company.contains(&step) {
             return;
         }
         // A template is copied over what is there, unless that was missing.
@@ -98,7 +106,7 @@ impl OpenFailure {
         let is_scratch = self.self_made
             && TEST_FILE.is_match(path)
             && !self.since.failed.contains(file_name(path));
-        if self.overcome || is_scratch {
+        if self.is_overcome() || is_scratch {
             return;
         }
         let snippet = Some(one_line(&redact(added))).filter(|text| text.len() <= SNIPPET_BYTES);
@@ -181,6 +189,7 @@ impl Capture<'_, '_> {
         error: Id,
     ) -> Result<()> {
         let (script, mut self_made) = (script_of(call), false);
+        let has_started = !failure.is_about_something_missing() && failure.cause != Cause::Usage;
         let is_the_failing_part = |command: &Command| command.summary() == failure.attempt.summary;
         for mut open in std::mem::take(&mut self.progress.failures) {
             let before = open.clone();
@@ -190,16 +199,14 @@ impl Capture<'_, '_> {
                 continue;
             }
             self_made |= open.self_made;
-            if open.error == error {
+            // One path left unquoted among many is nothing against quoting.
+            if open.error == error && failure.cause != Cause::Pattern {
                 self.judge_known_fixes(&open.failure, error, &open.since, -OBSERVED)?;
-            } else if open.overcome
-                || !failure.is_about_something_missing()
-                    && failure.cause != Cause::Usage
-                    && open.since.has_remedy()
+            } else if open.error != error
+                && (open.is_overcome() || has_started && open.since.has_remedy())
             {
-                let attempt = failure.attempt.clone();
-                open.failure.attempt = attempt;
-                self.progress.failures.push(OpenFailure { overcome: true, ..open });
+                let awaited = Some(failure.attempt.clone());
+                self.progress.failures.push(OpenFailure { awaited, ..open });
             }
         }
         let is_own_work =
@@ -218,7 +225,7 @@ impl Capture<'_, '_> {
                 since: Pitfall::of(&failure),
                 folder: String::new(),
                 calls: 0,
-                overcome: false,
+                awaited: None,
                 self_made: self_made || self.progress.snapshot.files().iter().any(is_own_work),
                 spoiled: false,
                 failure,

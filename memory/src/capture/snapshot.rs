@@ -289,7 +289,7 @@ impl Capture<'_, '_> {
         else {
             return Ok(());
         };
-        let failing = self.progress.failures.iter().filter(|open| !open.overcome);
+        let failing = self.progress.failures.iter().filter(|open| !open.is_overcome());
         let failing = failing.map(|open| {
             clip(&format!("`{}`: {}", open.failure.attempt.summary, open.failure.headline), 160)
         });

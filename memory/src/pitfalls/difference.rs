@@ -9,6 +9,7 @@ use crate::text::{clip, listed};
 
 /// With more changes than this, it is another call.
 const MAX_CHANGES: usize = 3;
+pub const LEAVING_OUT: &str = "leaving out";
 const SHOWN_BYTES: usize = 90;
 
 pattern!(NUMBER = r"\b[0-9]+\b");
@@ -289,7 +290,7 @@ fn other_settings(
     }
     let remedy = match (removed, added) {
         ([], _) => format!("adding {}", listing(added)),
-        (_, []) => format!("leaving out {}", listing(removed)),
+        (_, []) => format!("{LEAVING_OUT} {}", listing(removed)),
         _ => format!("{} in place of {}", listing(added), listing(removed)),
     };
     let is_whole =

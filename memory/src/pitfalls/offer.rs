@@ -10,18 +10,22 @@ use crate::recall::Block;
 use crate::record::{Memory, Relation, Scope};
 use crate::shell::{Command, Script};
 use crate::store::Reader;
-use crate::text::{file_name, one_line};
+use crate::text::{file_name, listed, one_line};
 
 const MAX_AT_FAILURE: usize = 2;
 const MAX_IN_BRIEFING: usize = 6;
 const BRIEFING_BYTES: usize = 1000;
 
 impl Pitfall {
-    /// An edit mends one place, so it says nothing about the same message from another.
+    /// An edit mends one place, and a step on the failed call's own branch or file only that one.
     fn applies_to(&self, failure: &Failure, output: &str) -> bool {
         let is_only_edits = self.commands.is_empty() && self.instead.is_none();
         let same_place = self.edits.iter().any(|(path, _)| output.contains(file_name(path)));
-        !is_only_edits || same_place || failure.attempt.summary == self.failed
+        let is_its_object = |word: &&str| word.contains('/') && listed(&self.failed, word);
+        let mut objects =
+            self.commands.iter().flat_map(|step| step.split(' ')).filter(is_its_object);
+        let same_objects = objects.all(|word| listed(&failure.attempt.summary, word));
+        same_objects && (!is_only_edits || same_place || failure.attempt.summary == self.failed)
     }
 
     /// An earlier version kept any step that was not known to be harmful, and whole scripts.

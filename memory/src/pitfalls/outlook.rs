@@ -1,5 +1,6 @@
 //! Whether a pitfall is likely to come again, and what shows that it is gone.
 
+use super::difference::LEAVING_OUT;
 use super::{Cause, Pitfall};
 use crate::capture::{Call, Target};
 use crate::cues::Cue;
@@ -48,9 +49,17 @@ impl Pitfall {
                 Warning::Never
             }
             true => Warning::AtTheStart,
-            false if self.change.is_some() => Warning::AtTheCall,
+            false if self.is_hard_to_guess() => Warning::AtTheCall,
             false => Warning::Never,
         }
+    }
+
+    /// Whether a command needed something that the agent did not know of. What only has to be
+    /// left out is soon put right, and a tool's call that has just worked shows that it knows.
+    fn is_hard_to_guess(&self) -> bool {
+        let is_a_tool =
+            self.subject.starts_with("mcp__") || self.subject.starts_with(char::is_uppercase);
+        !is_a_tool && self.change.as_ref().is_some_and(|change| !change.starts_with(LEAVING_OUT))
     }
 
     /// Whether a call could have had it.
