@@ -37,7 +37,7 @@ impl Caller<'_> {
     }
 }
 
-/// Do the nightly upkeep now: contradictions, duplicates, lessons, dates, expiry, gc and a backup
+/// Do the nightly upkeep now: contradictions, duplicates, dates, expiry, gc and a backup
 ///
 /// It covers all projects. `aelf undo` takes back all that it does to memories.
 #[derive(clap::Args, Serialize, Deserialize)]

@@ -113,7 +113,9 @@ impl Ban {
     /// Whether the deed has all that it names, be it harmless or not.
     fn describes(&self, deed: &Deed, root: &Path) -> bool {
         match self.verb {
-            Verb::Run => self.terms.iter().all(|term| deed.has(term) || self.is_done(term, deed)),
+            Verb::Run => self.terms.iter().zip(&self.words).all(|(term, word)| {
+                deed.has(term) || deed.objects.contains(word) || self.is_done(term, deed)
+            }),
             _ => deed.files.iter().any(|(access, path)| {
                 self.covers(path, root) && self.forbids(*access, &root.join(path))
             }),

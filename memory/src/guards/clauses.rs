@@ -28,7 +28,7 @@ pattern!(
     IS_FORBIDDEN = r" (?:(?:is|are)(?: strictly| completely| totally| absolutely)? (?:forbidden|banned|prohibited|not allowed|never allowed|not permitted|off[- ]limits|a no-go|a (?:hard )?no|not ok|out of bounds|(?P<frozen>read[- ]only|frozen|untouchable|immutable))",
     r"|(?:(?:must|should|may) (?:never|not)|mustn't|shouldn't|(?:is|are) (?:never|not) to) be (?P<verb>[a-z-]+)|(?:is|are) not yours to (?P<yours>[a-z]+)|(?:never|(?:is|are)(?: not|n't))$)",
 );
-pattern!(WE_NEVER = r"(?i)\bwe (?:never|don'?t)\b");
+pattern!(WE_NEVER = r"(?i)\bwe never\b");
 pattern!(NOT_A_LIMIT = r"(?i) from now on| going forward| at all\b| of any kind|\*\*\b|\b\*\*");
 pattern!(INTERJECTION = r"(?i)^(?:no|nope|nah) (don'?t|do not|never|use)\b");
 pattern!(PATH_IN_BRACKETS = r"\((`?[\w*.~-]*[./][\w*./-]+`?)\)");
@@ -274,14 +274,18 @@ fn negated(tokens: &[Token], line: &str, goes_on: bool) -> Option<Parts> {
                     && is_lead_in(before)
                     && (goes_on || rest.first().is_some_and(|verb| verb.is(RUNS)))
         }
-        "no" | "no more" => is_contrast || !has("i we you"),
+        "no" | "no more" => {
+            is_contrast || !follows("i we you") && (!has("i we you") || has("said"))
+        }
         _ if rest.first().is_some_and(|next| next.is("just only have need forget"))
             || has("used") =>
         {
             false
         }
         // "You never run the tests" is a complaint.
-        "never" | "don't" | "dont" | "do not" if follows("you") && !has("could can would will") => {
+        "never" | "don't" | "dont" | "do not"
+            if follows("you") && !has("could can would will rather") =>
+        {
             false
         }
         _ => !follows("i") || opener.contains("you"),

@@ -126,6 +126,9 @@ fn words_of(phrase: &[Token]) -> Vec<String> {
             || token.is("server servers") && words.last().is_some_and(|last| last == "ssh")
             || token.is("touch access")
                 && phrase.iter().any(|word| listed(ENVIRONMENTS, &term(&word.text)))
+            || token.is("app jobs services")
+                && phrase.iter().any(Token::is_literal)
+                && words.iter().any(|word| is_action(word))
             || token.is("git") && next.is("hook hooks history")
             || (token.is("system") || token.is(STARTS) && at == 0) && is_program(&next.text);
         let is_compound = token.text.split_once('-').is_some_and(|(first, second)| {

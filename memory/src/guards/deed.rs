@@ -71,7 +71,7 @@ impl Deed {
     pub fn of_script(script: &Script, situation: &Situation) -> Vec<Self> {
         let mut is_on_branch = true;
         let commands =
-            script.commands.iter().filter(|command| !command.has_option("--help --version"));
+            script.commands.iter().filter(|command| !command.has_option("--help -help --version"));
         let deed = |command: &Command| {
             is_on_branch &= !["git checkout", "git switch"].contains(&command.name().as_str());
             let is_here = command.folder.is_empty() || situation.is_inside(&command.folder);
@@ -178,6 +178,8 @@ impl Deed {
             Some((script, _)) => self.add_action(script),
             None => self.objects.extend(program.split('-').map(term)),
         }
+        let is_adding = listed(PACKAGE_MANAGERS, program)
+            && command.subcommands().iter().any(|name| listed("install i add", name));
         let mut previous = "";
         for word in command.arguments() {
             let is_message =
@@ -196,6 +198,10 @@ impl Deed {
                     if program == "git" || command.only_looks() && command.takes_files() =>
                 {
                     self.objects.push(term(value))
+                }
+                // A package called "globals" is not "global".
+                Some(value) if is_adding && !value.contains('/') => {
+                    self.objects.push(value.to_lowercase())
                 }
                 Some(value) => self.add_object(value),
                 None => {}
@@ -220,6 +226,9 @@ impl Deed {
     }
 
     fn add_option(&mut self, word: &Word) {
+        if word.text.ends_with("=false") {
+            return self.actions.push(word.text.clone());
+        }
         let name = word.name();
         self.actions.extend([name.to_owned(), word.text.clone()]);
         match name.strip_prefix("--") {

@@ -92,6 +92,8 @@ fn actions_are_matched_and_words_are_not() {
         ("Never touch the production database", "psql -h db-prod", "psql -h db-dev"),
         ("Don't use cargo test", "cargo test -q", "cargo clippy --tests"),
         ("Never run topics with --delete", "topics --delete", "rsync --delete topics/ a/"),
+        ("No global installs", "npm i -g a", "npm install globals"),
+        ("Never use -DskipTests", "mvn -DskipTests", "mvn -DskipTests=false|mvn -DskipTests -help"),
         ("Never docker run.", "docker run -d db", "docker build ."),
         ("Never run pytest directly, use `uv run pytest`.", "python -m pytest", "uv run pytest -q"),
     ] {

@@ -114,6 +114,13 @@ fn forbidden(all: &[Clause], at: usize) -> Option<Guard> {
     let is_a_limit =
         |other: &&Clause| !other.tokens.iter().any(|word| word.is("any all you something"));
     let before = beside(at.checked_sub(1), Mood::Condition).filter(is_its_own);
+    // "When you stop the stack, don't pass -v" only says where that option comes up.
+    let has_an_option = all[at].tokens.iter().any(|word| word.text.starts_with('-'));
+    let is_an_occasion = |other: &&Clause| {
+        has_an_option
+            && matches!(&other.tokens[..], [when, next, ..] if when.is("when") && (next.is("you") || next.text.ends_with("ing")))
+    };
+    let before = before.filter(|other| !is_an_occasion(other));
     let after = beside(Some(at + 1), Mood::Condition).filter(is_its_own).filter(is_a_limit);
     let mut tokens = all[at].tokens.clone();
     let reason = tokens.split_off(reason_in(&tokens).unwrap_or(tokens.len()));
