@@ -39,7 +39,7 @@ pattern!(
 pub(crate) enum Cue {
     /// The start of a conversation, or of a subagent's work.
     Start,
-    /// A program, with its first subcommand if that matters, or a tool.
+    /// A program, with as many of its subcommands as matter, or a tool.
     Program(String),
     File(String),
     /// A path that a pitfall says is not there.
@@ -61,7 +61,12 @@ impl Cue {
             Target::Service(_) => vec![Self::of_title(&call.tool)],
         };
         for command in script.steps() {
-            cues.extend([Self::of_title(&command.title()), Self::of_title(command.program())]);
+            let title = command.title();
+            cues.extend([
+                Self::of_title(&title),
+                Self::of_title(command.program()),
+                Self::Program(title),
+            ]);
             if BEFORE_A_COMMIT.contains(&command.name().as_str())
                 && !script.steps().any(|one| one.name() == "git commit")
             {
@@ -84,11 +89,15 @@ impl Cue {
             let missing = pitfall.culprit.clone().filter(|_| pitfall.cause == Cause::MissingFile);
             let mut cues = Vec::from_iter(missing.map(Self::Missing));
             let warning = pitfall.warning(memory.repeats);
-            // A linter that has just passed needs no warning.
-            if warning >= Warning::AtTheCall
-                && !matches!(pitfall.cause, Cause::Lint | Cause::MissingFile)
-            {
-                cues.push(Self::of_title(&pitfall.subject));
+            match warning {
+                Warning::AtTheCall => cues.push(Self::Program(pitfall.subject.clone())),
+                // A linter that has just passed needs no warning.
+                Warning::AtTheStart
+                    if !matches!(pitfall.cause, Cause::Lint | Cause::MissingFile) =>
+                {
+                    cues.push(Self::of_title(&pitfall.subject))
+                }
+                _ => {}
             }
             if warning == Warning::AtTheStart {
                 cues.push(Self::Start);

@@ -207,9 +207,9 @@ fn what_came_once_comes_with_its_program_and_fades() {
     let notes = || {
         let chat = world.chat();
         assert_text(&chat.start("startup"), &[], &["--stat"]);
-        assert_eq!(chat.pass("git status"), "");
-        let note = chat.pass("gh pr view 8");
-        assert_eq!(chat.pass("gh pr view 9"), "");
+        assert_eq!(chat.pass("gh pr view 8"), "");
+        let note = chat.pass("gh pr diff 8");
+        assert_eq!(chat.pass("gh pr diff 9"), "");
         world.ok(&["wait"]);
         note.contains("`--name-only` in place of `--stat`")
     };

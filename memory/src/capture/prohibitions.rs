@@ -18,7 +18,7 @@ pattern!(
     AT_A_REMOVE = r"(?i)[:?]|\b(?:if|suppose|imagine|would|says?|said|wrote|writes|told|reads|according|from the|docs|readme)\b"
 );
 pattern!(
-    STANDING = r"(?i)\b(?:never|ever|always|again|any ?more|yourself|myself|told you|(?:this|our) (?:repo\w*|project|codebase|machine)|we(?: use|'re on| moved))\b"
+    STANDING = r"(?i)\b(?:never|ever|always|again|any ?more|yourself|myself|told you|(?:this|our) (?:repo\w*|project|codebase|machine))\b|(?:^|[,.;] )we(?: use|'re on| moved)\b"
 );
 pattern!(
     SECOND_THOUGHT = r"(?i)^(?:(?:actually|oh|no|sorry|wait),? )*(?:(?:scratch|forget|disregard|ignore) (?:that|what I (?:just )?said)|never ?mind)\b(?:[,.!]|$)"
@@ -62,6 +62,7 @@ pub(super) fn keep(judged: &mut Vec<Judged>, message: &str) {
         let guard = Guard::of_words(&one.text);
         let is_lasting =
             is_absolute(&one.text) || !has_a_task && (is_standing || guard.bans_a_program());
+        let is_particular = guard.is_specific() || is_standing && guard.bans_an_action();
         one.verdict = match one.verdict {
             _ if guard.is_empty() => continue,
             Verdict::Statement { .. } if is_for_now(message) && !is_absolute(&one.text) => {
@@ -73,7 +74,7 @@ pub(super) fn keep(judged: &mut Vec<Judged>, message: &str) {
                 is_firm: is_lasting || is_firm && !has_a_task,
             },
             Verdict::Asked(_) => continue,
-            _ if is_for_now(message) || !guard.is_specific() && !is_standing => continue,
+            _ if is_for_now(message) || !is_particular => continue,
             _ => Verdict::Statement {
                 kind: Kind::Requirement,
                 may_retire: false,

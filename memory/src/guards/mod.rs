@@ -100,6 +100,10 @@ impl Guard {
         self.bans.iter().any(is_specific)
     }
 
+    pub(crate) fn bans_an_action(&self) -> bool {
+        self.bans.iter().any(|ban| ban.words.iter().any(|word| vocabulary::is_action(word)))
+    }
+
     /// Whether it rules out a whole tool, which is seldom meant for one task.
     pub(crate) fn bans_a_program(&self) -> bool {
         self.bans.iter().any(|ban| {

@@ -12,6 +12,10 @@ const MAX_CHANGES: usize = 3;
 pub const LEAVING_OUT: &str = "leaving out";
 const SHOWN_BYTES: usize = 90;
 
+// Any other error that names a value is about the state of things, and not about that value.
+pattern!(
+    REFUSES_A_VALUE = r"(?i)invalid|unknown|unsupported|unrecogni|not (?:supported|found|valid|available)|\bnon-|in use|must be|expected"
+);
 pattern!(NUMBER = r"\b[0-9]+\b");
 
 pub enum Retry {
@@ -272,7 +276,9 @@ fn other_settings(
         || is_usage;
     let may_come = |change: &Change| {
         let replaces = |old: &Change| {
-            is_blamed(old) && old.name() == change.name()
+            is_blamed(old)
+                && old.name() == change.name()
+                && REFUSES_A_VALUE.is_match(&failure.headline)
                 || old.value().is_some() && old.value() == change.value()
         };
         let is_asked_for = failure.hints.iter().any(|hint| hint == change.name())

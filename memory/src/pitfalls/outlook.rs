@@ -24,7 +24,7 @@ pattern!(BRACKETED_NAME = r"\[[A-Za-z.]{2,}\]");
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Warning {
     Never,
-    /// With the first call of its program.
+    /// With the first call of its program and subcommands.
     AtTheCall,
     /// In the briefing, and else with that call.
     AtTheStart,
@@ -59,13 +59,17 @@ impl Pitfall {
     fn is_hard_to_guess(&self) -> bool {
         let is_a_tool =
             self.subject.starts_with("mcp__") || self.subject.starts_with(char::is_uppercase);
-        !is_a_tool && self.change.as_ref().is_some_and(|change| !change.starts_with(LEAVING_OUT))
+        // Any call of `gh api` or `curl` is no sign that this one address is next.
+        let is_of_an_address = self.failed.split(' ').any(|word| word.contains("/N"));
+        !is_a_tool
+            && !is_of_an_address
+            && self.change.as_ref().is_some_and(|change| !change.starts_with(LEAVING_OUT))
     }
 
     /// Whether a call could have had it.
     pub(crate) fn is_at_stake_in(&self, call: &Call, script: &Script) -> bool {
         match self.cause {
-            Cause::Usage | Cause::Unknown if self.conversations > 1 && self.culprit.is_some() => {
+            Cause::Usage | Cause::Unknown if self.conversations == 1 || self.culprit.is_some() => {
                 script.steps().any(|command| command.title() == self.subject)
                     || call.tool == self.subject
             }

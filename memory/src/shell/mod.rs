@@ -117,7 +117,7 @@ impl Command {
 
     /// Whether it has one of these options. A letter may stand among others: `-rf` has `-f`.
     pub fn has_option(&self, names: &str) -> bool {
-        self.options().map(Word::name).any(|given| {
+        self.options().filter(|word| !word.text.ends_with("=false")).map(Word::name).any(|given| {
             let letters = given.strip_prefix('-').filter(|rest| is_letter_group(rest));
             listed(names, given)
                 || letters.is_some_and(|all| all.chars().any(|c| listed(names, &format!("-{c}"))))
