@@ -70,7 +70,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["accuracy", "speed"])
     parser.add_argument("files", nargs="*", type=Path, default=sorted(DATA.glob("guards-*.jsonl")))
-    parser.add_argument("--bin", type=Path, required=True, help="the folder with aelf's executables")
+    parser.add_argument(
+        "--bin", type=Path, required=True, help="the folder with aelf's executables"
+    )
     parser.add_argument("--verbose", action="store_true", help="print each wrong decision")
     args = parser.parse_args()
     with installed(args.bin) as scratch:

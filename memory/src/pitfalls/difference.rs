@@ -10,6 +10,7 @@ use crate::text::{clip, listed};
 /// With more changes than this, it is another call.
 const MAX_CHANGES: usize = 3;
 pub const LEAVING_OUT: &str = "leaving out";
+pub const IN_PLACE_OF: &str = "in place of";
 const SHOWN_BYTES: usize = 90;
 
 // Any other error that names a value is about the state of things, and not about that value.
@@ -81,7 +82,7 @@ impl Change {
         };
         failure.culprit.as_deref() == Some(self.name())
             || names(self.name())
-            || self.value().is_some_and(names)
+            || self.value().is_some_and(names) && REFUSES_A_VALUE.is_match(text)
     }
 }
 
@@ -276,9 +277,7 @@ fn other_settings(
         || is_usage;
     let may_come = |change: &Change| {
         let replaces = |old: &Change| {
-            is_blamed(old)
-                && old.name() == change.name()
-                && REFUSES_A_VALUE.is_match(&failure.headline)
+            is_blamed(old) && old.name() == change.name()
                 || old.value().is_some() && old.value() == change.value()
         };
         let is_asked_for = failure.hints.iter().any(|hint| hint == change.name())
@@ -297,7 +296,7 @@ fn other_settings(
     let remedy = match (removed, added) {
         ([], _) => format!("adding {}", listing(added)),
         (_, []) => format!("{LEAVING_OUT} {}", listing(removed)),
-        _ => format!("{} in place of {}", listing(added), listing(removed)),
+        _ => format!("{} {IN_PLACE_OF} {}", listing(added), listing(removed)),
     };
     let is_whole =
         |change: &&Change| change.value().is_none() || command.is_none() && is_blamed(change);

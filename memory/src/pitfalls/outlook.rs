@@ -1,6 +1,6 @@
 //! Whether a pitfall is likely to come again, and what shows that it is gone.
 
-use super::difference::LEAVING_OUT;
+use super::difference::{IN_PLACE_OF, LEAVING_OUT};
 use super::{Cause, Pitfall};
 use crate::capture::{Call, Target};
 use crate::cues::Cue;
@@ -61,7 +61,11 @@ impl Pitfall {
             self.subject.starts_with("mcp__") || self.subject.starts_with(char::is_uppercase);
         // Any call of `gh api` or `curl` is no sign that this one address is next.
         let is_of_an_address = self.failed.split(' ').any(|word| word.contains("/N"));
+        // Nor is any call of a program a sign that one wrong value is.
+        let is_of_a_value = self.culprit.is_none()
+            && self.change.as_ref().is_some_and(|change| change.contains(IN_PLACE_OF));
         !is_a_tool
+            && !is_of_a_value
             && !is_of_an_address
             && self.change.as_ref().is_some_and(|change| !change.starts_with(LEAVING_OUT))
     }
