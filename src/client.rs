@@ -1,7 +1,7 @@
 //! Has the sidecar run an operation, and prints what comes back.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, IsTerminal, Read, Write};
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
@@ -9,7 +9,9 @@ use std::time::{Duration, Instant};
 use aelf_hook_client::Home;
 use aelf_hook_client::connect::{self, Reply};
 use aelf_hook_client::wire::{Hello, Tag, read_frame};
-use aelf_hookd::ops::{Invocation, Place, Request, SkillOps};
+use aelf_hookd::ops::{Invocation, Place, Request, Share, SkillOps};
+use aelf_hookd::{ON_A_TERMINAL, actor_of};
+use aelf_memory::policy::Right;
 use aelf_memory::text::decode;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use indicatif::ProgressBar;
@@ -60,12 +62,15 @@ pub struct Client {
 
 impl Client {
     pub fn new(home: Home) -> Self {
-        Self { home, hello: Hello::of_this_process() }
+        let is_on_a_terminal =
+            io::stdin().is_terminal() || io::stdout().is_terminal() || io::stderr().is_terminal();
+        let hello = Hello::of_this_process();
+        Self { home, hello: if is_on_a_terminal { hello.with(ON_A_TERMINAL, 1) } else { hello } }
     }
 
     /// The same, but never in the user's name.
     pub fn for_a_program(self) -> Self {
-        Self { hello: self.hello.with("CLAUDECODE", 1), ..self }
+        Self { hello: self.hello.with("CLAUDE_CODE_CHILD_SESSION", 1), ..self }
     }
 
     /// Runs an operation, and starts the sidecar for it if need be.
@@ -76,6 +81,19 @@ impl Client {
             &self.home,
             connect::request(&self.home, &self.hello, Tag::Operation, &body, deadline),
         )
+    }
+
+    /// Shows a person at a terminal what `aelf share` would send, and asks.
+    pub fn confirm_sharing(&self, Invocation { request, place, json }: &Invocation) -> Result<()> {
+        if matches!(request, Request::Share(share) if !share.dry_run && !share.yes)
+            && !json
+            && io::stdin().is_terminal()
+        {
+            let request = Request::Share(Share::preview());
+            self.invoke(Invocation { request, place: place.clone(), json: false })?.print()?;
+            ensure!(says_yes()?, "nothing was shared");
+        }
+        Ok(())
     }
 
     /// Runs an operation if a sidecar is there to run it.
@@ -105,17 +123,21 @@ impl Client {
             }
             Request::Health(health) => health.wiring = wiring::check(&wiring::candidates()?),
             Request::Skill(SkillOps::Sync(sync)) => {
-                let is_user = self.hello.variable("CLAUDECODE").is_none();
-                ensure!(
-                    is_user || sync.repository.is_none(),
-                    "only the user names a repository: `aelf skill sync URL`, in a terminal"
-                );
+                if sync.repository.is_some() {
+                    actor_of(&self.hello).may(Right::FetchSkills)?;
+                }
                 skills::sync(&self.home, sync.repository.as_deref(), sync.remove)?;
             }
             _ => {}
         }
         Ok(())
     }
+}
+
+pub fn says_yes() -> Result<bool> {
+    eprint!("Type yes to go on: ");
+    let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
+    Ok(answer.trim().eq_ignore_ascii_case("yes"))
 }
 
 fn follow(home: &Home, reply: io::Result<Reply>) -> Result<Output> {

@@ -70,7 +70,10 @@ fn run(Cli { command, place, json }: Cli) -> Result<ExitCode> {
             invocation @ Invocation { request: Request::Ui(_), .. } => {
                 glance::open_page(&client, invocation)?
             }
-            invocation => client.invoke(invocation)?,
+            invocation => {
+                client.confirm_sharing(&invocation)?;
+                client.invoke(invocation)?
+            }
         },
     };
     reply.print()

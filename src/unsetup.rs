@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use aelf_hook_client::Home;
 use aelf_installer::commands;
+use aelf_memory::policy::Right;
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
@@ -83,10 +84,7 @@ impl Unsetup {
     }
 
     fn confirm(&self, client: &Client) -> Result<()> {
-        ensure!(
-            client.hello.variable("CLAUDECODE").is_none(),
-            "only the user erases everything, in a terminal. Nothing was changed"
-        );
+        aelf_hookd::actor_of(&client.hello).may(Right::EraseAll)?;
         if self.yes {
             return Ok(());
         }
@@ -97,9 +95,7 @@ impl Unsetup {
         );
         eprintln!("This erases, for good:");
         belongings(&client.home).iter().for_each(|path| eprintln!("  {}", path.display()));
-        eprint!("Type yes to go on: ");
-        let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
-        ensure!(answer.trim().eq_ignore_ascii_case("yes"), "nothing was changed");
+        ensure!(crate::client::says_yes()?, "nothing was changed");
         Ok(())
     }
 }

@@ -81,6 +81,26 @@ pub fn identity(file: &Metadata) -> String {
     format!("{}:{}", file.ino(), born.unwrap_or_default().as_nanos())
 }
 
+/// A process's parent, and its command line.
+pub fn process(pid: u32) -> Option<(u32, Vec<String>)> {
+    if cfg!(target_os = "linux") {
+        let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+        let parent = stat.rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()?;
+        let line = fs::read(format!("/proc/{pid}/cmdline")).ok()?;
+        return Some((
+            parent,
+            String::from_utf8_lossy(&line).split('\0').map(String::from).collect(),
+        ));
+    }
+    let listed = std::process::Command::new("/bin/ps")
+        .args(["-o", "ppid=,args=", "-p", &pid.to_string()])
+        .output()
+        .ok()?;
+    let line = String::from_utf8_lossy(&listed.stdout);
+    let mut words = line.split_whitespace().map(String::from);
+    Some((words.next()?.parse().ok()?, words.collect()))
+}
+
 pub fn is_executable(path: &Path) -> bool {
     path.metadata().is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0)
 }

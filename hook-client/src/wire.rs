@@ -16,15 +16,18 @@ pub const HEADER_BYTES: usize = 9;
 pub const MAX_BODY_BYTES: usize = 1 << 30;
 
 /// The variables that tell the sidecar who is calling. No others leave the client.
-const FORWARDED: [&str; 8] = [
+const FORWARDED: [&str; 11] = [
     "AELF_NAMESPACE",
     "CLAUDE_CONFIG_DIR",
     "CLAUDE_PID",
     "CLAUDE_PLUGIN_ROOT",
     "CLAUDECODE",
+    "CLAUDE_CODE_CHILD_SESSION",
     "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_SESSION_ATTENDED",
     "CLAUDE_CODE_SESSION_ID",
     "CLAUDE_PROJECT_DIR",
+    "TERM_PROGRAM",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

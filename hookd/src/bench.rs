@@ -138,7 +138,7 @@ impl DataSet {
                     .map(line)
                     .collect::<String>(),
                 scope,
-                false,
+                aelf_memory::policy::Actor::Agent,
             )?;
         }
         while engine.embed_backlog()? {}

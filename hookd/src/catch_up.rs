@@ -16,7 +16,9 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use crate::claude::speakers;
 use crate::claude::transcript::{Pairing, Row, read_line};
+use crate::contexts;
 use crate::counters::MALFORMED;
 use crate::projects::Site;
 use crate::sidecar::Sidecar;
@@ -157,7 +159,8 @@ impl Sidecar {
         let mut offset = rows.seek(SeekFrom::Start(cursor.offset))?;
         let (mut line, mut pairing, mut batch) =
             (Vec::new(), Pairing::resuming(cursor.turn.take()), Batch::default());
-        let mut batch_start = offset;
+        // Hooks have seen more of the client than its transcript tells.
+        let (mut batch_start, mut attendance) = (offset, None);
         loop {
             let (length, has_ended) = read_line(&mut rows, &mut line)?;
             let text = String::from_utf8_lossy(&line);
@@ -172,7 +175,16 @@ impl Sidecar {
                     launch_dir,
                     row.session_id.as_deref().unwrap_or(&stem(path)),
                 );
-                pairing.activities(row, offset, &site, &config, [changed, self.engine.now()])
+                let is_attended = *attendance.get_or_insert_with(|| {
+                    let conversation = row.session_id.clone().unwrap_or_else(|| stem(path));
+                    self.contexts
+                        .peek(&contexts::key(&conversation, None), &self.engine)
+                        .is_attended
+                });
+                let is_attended = is_attended
+                    .unwrap_or_else(|| speakers::is_for_people(row.entrypoint.as_deref()));
+                let speaker = speakers::speaker(is_attended, &config);
+                pairing.activities(row, offset, &site, speaker, [changed, self.engine.now()])
             });
             match activities {
                 Ok(activities) => batch.extend(activities),

@@ -7,10 +7,12 @@ use std::time::Instant;
 use aelf_memory::guards::Request;
 use aelf_memory::recall::Seen;
 use aelf_memory::text::tail;
-use aelf_memory::{Engine, Id, Source};
+use aelf_memory::{Engine, Id};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+
+use crate::ops::Slashed;
 
 pub const FOLDER: &str = "context";
 /// More are read back from the store when they return.
@@ -42,6 +44,9 @@ pub struct Context {
     /// Each persona that has been active, and since when. The transcript is learned by this.
     #[serde(default)]
     pub personas: Vec<(Timestamp, Option<String>)>,
+    /// Whether a person was at its client when a hook last came.
+    #[serde(default)]
+    pub is_attended: Option<bool>,
     /// The rules for which a call has been denied.
     #[serde(default)]
     pub denied: BTreeSet<Id>,
@@ -56,9 +61,9 @@ pub struct Context {
     /// It is a subagent's, whose task was not known at its start.
     #[serde(skip)]
     pub owed_task: bool,
-    /// The slash command of aelf's that the current prompt is, and whose words it is.
+    /// The slash command of aelf's that the current prompt is.
     #[serde(skip)]
-    pub typed: Option<(String, Source)>,
+    pub slash: Option<Arc<Slashed>>,
     /// The process id of its Claude Code.
     #[serde(skip)]
     pub client: Option<String>,

@@ -29,6 +29,7 @@ mod web;
 mod worker;
 
 pub use backups::backup_files;
+pub use claude::speakers::{ON_A_TERMINAL, actor_of};
 pub use server::run;
 pub use sidecar::model_files;
 pub use web::{is_token, new_token};

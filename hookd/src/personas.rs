@@ -63,7 +63,7 @@ impl Sidecar {
             None => {
                 let persona = self.starting_persona(&place)?;
                 context.lock().personas.push((Timestamp::UNIX_EPOCH, persona.clone()));
-                persona.inspect(|_| self.save_context_later(conversation))
+                persona.inspect(|_| self.save_context_later(contexts::key(conversation, None)))
             }
         };
         Ok(Scope { persona, ..place })
@@ -75,7 +75,7 @@ impl Sidecar {
         if std::mem::replace(&mut context.lock().namespace, place.namespace.clone())
             != place.namespace
         {
-            self.save_context_later(conversation);
+            self.save_context_later(contexts::key(conversation, None));
         }
         self.active_scope(Some(conversation), place)
     }
@@ -97,7 +97,7 @@ impl Sidecar {
         context.personas.push((since, scope.persona.clone()));
         introduction.flatten().inspect(|persona| context.seen.remove(persona.id));
         context.owed_briefing = true;
-        self.save_context_later(conversation);
+        self.save_context_later(contexts::key(conversation, None));
         Ok(())
     }
 
@@ -109,14 +109,6 @@ impl Sidecar {
             self.switch_persona(conversation, scope, self.engine.now() - GREETING_LEAD)?;
         }
         Ok(())
-    }
-
-    fn save_context_later(&self, conversation: &str) {
-        let key = contexts::key(conversation, None);
-        self.later(0, move |sidecar| {
-            let context = sidecar.contexts.peek(&key, &sidecar.engine);
-            sidecar.engine.write("", |change| change.set(&key, &context))
-        });
     }
 
     /// A transcript's activities, in runs that each had one persona.

@@ -13,6 +13,7 @@ use aelf_hook_client::{Home, platform};
 use aelf_memory::capture::own_words::has_private_part;
 use aelf_memory::capture::{Activity, What};
 use aelf_memory::embed::{ModelFiles, ModelState};
+use aelf_memory::policy::Actor;
 use aelf_memory::recall::RecallLog;
 use aelf_memory::{Engine, Id, Memory, Scope};
 use anyhow::Result;
@@ -56,8 +57,6 @@ pub struct Sidecar {
     pub upkeep: Worker,
     /// SessionStart hooks that never got through.
     pub briefings_owed: AtomicUsize,
-    /// What the user last typed after `/aelf:lock`.
-    pub lock_consent: Mutex<Option<String>>,
     /// The last job that failed, and why.
     pub last_failure: Mutex<Option<(Timestamp, String)>>,
     outdated_pages: Mutex<HashSet<Id>>,
@@ -119,7 +118,6 @@ impl Sidecar {
             embedding: Worker::default(),
             upkeep: Worker::default(),
             briefings_owed: AtomicUsize::new(0),
-            lock_consent: Mutex::default(),
             last_failure: Mutex::default(),
             outdated_pages: Mutex::default(),
             watching: Watching::default(),
@@ -238,6 +236,7 @@ impl Sidecar {
 
     /// Has the vectors and MEMORY.md follow a change to `scope`.
     pub fn after_write(&self, scope: &Scope) {
+        self.sharing.hasten();
         self.embed_soon();
         if scope.namespace.is_some() || scope.persona.is_some() {
             return;
@@ -282,8 +281,8 @@ impl Sidecar {
     }
 
     /// Erases memories from the store and from every file that is made from it.
-    pub fn purge(&self, memories: &[Memory]) -> Result<Vec<Id>> {
-        let (_turn, erased) = (self.backup_turn.lock(), self.engine.purge(memories)?);
+    pub fn purge(&self, actor: Actor, memories: &[Memory]) -> Result<Vec<Id>> {
+        let (_turn, erased) = (self.backup_turn.lock(), self.engine.purge(actor, memories)?);
         fs::write(self.unpurged_marker(), "")?;
         // These copies cannot be edited.
         let _ = fs::remove_dir_all(recovery::set_aside_folder(&self.home));
@@ -321,6 +320,13 @@ impl Sidecar {
         self.later(0, move |sidecar| {
             sidecar.projects.save(&sidecar.engine)?;
             sidecar.engine.write("", |change| change.log_recall(&log))
+        });
+    }
+
+    pub fn save_context_later(&self, key: String) {
+        self.later(0, move |sidecar| {
+            let context = sidecar.contexts.peek(&key, &sidecar.engine);
+            sidecar.engine.write("", |change| change.set(&key, &context))
         });
     }
 

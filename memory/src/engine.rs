@@ -11,6 +11,7 @@ use crate::capture::classifier::Reading;
 use crate::embed::{Embedder, ModelState, Vector};
 use crate::fitted::Fitted;
 use crate::guidance::Rankings;
+use crate::policy::Actor;
 use crate::recall::{Shelves, Weights};
 use crate::store::{Change, Reader, Store};
 use crate::text::terms::is_foreign;
@@ -71,9 +72,20 @@ impl Engine {
         self.store.read(query)
     }
 
-    /// Applies `edit` whole or not at all. When this returns, recall sees the result.
+    /// As [`Engine::write_as`], for aelf's own capture and upkeep.
     pub fn write<T>(&self, cause: &str, edit: impl FnOnce(&mut Change) -> Result<T>) -> Result<T> {
+        self.write_as(Actor::Upkeep, cause, edit)
+    }
+
+    /// Applies `edit` whole or not at all. When this returns, recall sees the result.
+    pub fn write_as<T>(
+        &self,
+        actor: Actor,
+        cause: &str,
+        edit: impl FnOnce(&mut Change) -> Result<T>,
+    ) -> Result<T> {
         let (result, touched) = self.store.write(cause, self.now(), |change| {
+            change.actor = actor;
             let result = edit(change)?;
             self.link_worded(change)?;
             Ok(result)

@@ -7,7 +7,8 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use crate::confidence::Confidence;
-use crate::record::{Id, Kind, Memory, Relation, Source, Status, short_id};
+use crate::policy::Actor;
+use crate::record::{Id, Kind, Memory, Relation, Status, short_id};
 use crate::store::{Action, Change};
 
 /// Someone said that it was used, or harmful.
@@ -48,10 +49,10 @@ const CARRIED: [(Relation, f64); 7] = [
 impl Change<'_> {
     /// An explicit verdict, which outweighs all that aelf has inferred. After `harmful`, only
     /// the user's `used` lets the memory be injected again.
-    pub fn apply_verdict(&mut self, id: Id, used: bool, by: Source) -> Result<Feedback> {
-        let balance = match (used, by) {
+    pub fn apply_verdict(&mut self, id: Id, used: bool) -> Result<Feedback> {
+        let balance = match (used, self.actor) {
             (false, _) => f64::MIN..=-EXPLICIT,
-            (true, Source::User) => 0.0..=f64::MAX,
+            (true, Actor::User) => 0.0..=f64::MAX,
             (true, _) => return self.apply_feedback(id, EXPLICIT),
         };
         self.feed_back(id, if used { EXPLICIT } else { -EXPLICIT }, Some(balance))
@@ -72,7 +73,7 @@ impl Change<'_> {
         let propagated = self.propagation(id, valence)?;
         let (before, after) = self.add_evidence(id, valence, balance)?;
         for (&other, &share) in &propagated {
-            self.add_evidence(other, share, None)?;
+            self.if_allowed(|change| change.add_evidence(other, share, None))?;
         }
         let (mut pressured_locks, mut demoted_locks) = (Vec::new(), Vec::new());
         if valence >= EXPLICIT {
@@ -145,7 +146,10 @@ impl Change<'_> {
     /// Counts one piece of evidence against a lock, and gives its id if that released it.
     pub(crate) fn press(&mut self, lock: Memory) -> Result<Option<Id>> {
         let pressure = lock.pressure + 1;
-        if pressure < DEMOTION_PRESSURE {
+        if pressure < DEMOTION_PRESSURE
+            || !self.may_write(&lock, &Memory { locked: false, ..lock.clone() })
+        {
+            let pressure = pressure.min(DEMOTION_PRESSURE - 1);
             self.save(&Memory { pressure, ..lock }, Action::Updated)?;
             return Ok(None);
         }

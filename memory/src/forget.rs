@@ -7,8 +7,9 @@ use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use crate::Engine;
+use crate::policy::Actor;
 use crate::record::{Id, Kind, Memory, Scope, Source, Status};
-use crate::store::{Action, Change, Filter, State};
+use crate::store::{Action, Change, Filter};
 use crate::text::passages::sentences;
 use crate::text::terms::term_set;
 use crate::text::{Hash, hash};
@@ -16,9 +17,11 @@ use crate::text::{Hash, hash};
 impl Change<'_> {
     /// Takes a memory out of every lane, and keeps it from being learned again.
     pub fn forget(&mut self, memory: Memory) -> Result<Memory> {
-        let forgotten = Memory { status: Status::Deleted, ..memory };
+        let forgotten = memory.retired(Status::Deleted);
         self.save(&forgotten, Action::Forgotten)?;
-        self.bury(&forgotten)?;
+        if forgotten.status == Status::Deleted {
+            self.bury(&forgotten)?;
+        }
         Ok(forgotten)
     }
 
@@ -57,9 +60,13 @@ impl Change<'_> {
         self.forget(memory)
     }
 
-    /// Forgets the live memories of `scopes`, and gives them. Locks that are not `by`'s stay.
-    pub fn clear(&mut self, scopes: &[Scope], by: Source) -> Result<Vec<Memory>> {
-        let goes = |memory: &Memory| memory.ensure_open_to(by).is_ok();
+    /// Forgets the live memories of `scopes`, and gives them. Teammates' stay, and so does what the
+    /// actor may not forget.
+    pub fn clear(&mut self, scopes: &[Scope]) -> Result<Vec<Memory>> {
+        let goes = |memory: &Memory| {
+            memory.source != Source::Teammate
+                && self.may_write(memory, &memory.clone().retired(Status::Deleted))
+        };
         let doomed = self.list_where(scopes, &Filter::default(), goes)?;
         doomed.into_iter().map(|memory| self.forget(memory)).collect()
     }
@@ -81,11 +88,7 @@ impl Change<'_> {
             memories.iter().map(|one| (one.id, one.clone())).collect();
         let mut versions = memories.to_vec();
         for memory in memories {
-            for event in self.history(memory.id)? {
-                if let Some(State::Memory(before)) = event.before {
-                    versions.push(*before);
-                }
-            }
+            versions.extend(self.earlier_states(memory.id)?);
             doomed.extend(self.made_from(memory)?.into_iter().map(|one| (one.id, one)));
         }
         let retelling = self.retelling(&versions, |other| !doomed.contains_key(&other.id))?;
@@ -97,8 +100,8 @@ impl Change<'_> {
         }
         for erased in doomed.values() {
             self.put_tombstone(purge_mark(erased.id), self.now)?;
-            self.erase(erased)?;
             self.note_purge(erased)?;
+            self.erase(erased)?;
         }
         Ok(doomed.into_keys().collect())
     }
@@ -209,7 +212,7 @@ impl Engine {
     pub fn honour(&self, tombstones: &[(Hash, Timestamp)]) -> Result<()> {
         let buried: HashMap<Hash, Timestamp> = tombstones.iter().copied().collect();
         let (mut purged, mut forgotten) = (Vec::new(), Vec::new());
-        self.write("forgotten before the restore", |change| {
+        self.write_as(Actor::Replay, "forgotten before the restore", |change| {
             change.each_memory(None, |memory| {
                 let is_forgotten = |hash| {
                     buried.get(&hash).is_some_and(|at| {
@@ -227,13 +230,14 @@ impl Engine {
             forgotten.drain(..).try_for_each(|memory| change.forget(memory).map(drop))?;
             tombstones.iter().try_for_each(|&(hash, at)| change.put_tombstone(hash, at))
         })?;
-        if purged.is_empty() { Ok(()) } else { self.purge(&purged).map(drop) }
+        if purged.is_empty() { Ok(()) } else { self.purge(Actor::Replay, &purged).map(drop) }
     }
 
     /// Erases memories for good: from the index, the history, the logs and the file's free space.
-    pub fn purge(&self, memories: &[Memory]) -> Result<Vec<Id>> {
-        let erased = self.write("purged", |change| {
-            let erased = change.purge(memories)?;
+    pub fn purge(&self, actor: Actor, memories: &[Memory]) -> Result<Vec<Id>> {
+        let erased = self.write_as(actor, "purged", |change| {
+            let current = memories.iter().filter_map(|memory| change.get(memory.id).transpose());
+            let erased = change.purge(&current.collect::<Result<Vec<_>>>()?)?;
             change.drop_traits_from(&erased)?;
             // Prompts and commands are kept in these, in any wording.
             change.blank_logged_queries()?;

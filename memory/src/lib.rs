@@ -21,6 +21,7 @@ mod linking;
 mod named_enum;
 pub mod notice;
 pub mod pitfalls;
+pub mod policy;
 pub mod recall;
 pub mod record;
 pub mod redact;

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 
 use crate::Engine;
 use crate::embed::{ModelFiles, ModelState, Urgency};
+use crate::policy::Actor;
 use crate::recall::Search;
 use crate::record::{Id, Kind, Memory, Scope, Source};
 use crate::remember::Occasion;
@@ -81,7 +82,7 @@ impl Memories {
             text.trim(),
             self.engine.now(),
         );
-        let stored = self.engine.write("added by a program", |change| {
+        let stored = self.engine.write_as(Actor::Agent, "added by a program", |change| {
             self.engine.state(change, memory, Occasion::Requested, &[])
         })?;
         self.engine.embed(std::slice::from_ref(&stored.memory), Urgency::Query)?;
@@ -107,9 +108,10 @@ impl Memories {
     /// Says whether a memory helped, and gives its confidence after that.
     pub fn feedback(&self, namespace: &str, id: Id, helped: bool) -> Result<f64> {
         let reach = [scope(namespace)?];
-        self.engine.write("rated by a program", |change| {
+        // The program passes on the verdict of its own user.
+        self.engine.write_as(Actor::User, "rated by a program", |change| {
             let id = change.find(&reach, &id.to_string())?.id;
-            Ok(change.apply_verdict(id, helped, Source::User)?.after.mean())
+            Ok(change.apply_verdict(id, helped)?.after.mean())
         })
     }
 
@@ -118,7 +120,7 @@ impl Memories {
         let scope = scope(namespace)?;
         Ok(self
             .engine
-            .write("cleared by a program", |change| change.clear(&[scope], Source::Agent))?
+            .write_as(Actor::Agent, "cleared by a program", |change| change.clear(&[scope]))?
             .len())
     }
 }

@@ -3,11 +3,12 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::record::{Id, Kind, Memory, Scope, Status};
+use crate::record::{Id, Kind, Memory, Scope, Status, short_id};
 use crate::store::{Change, Reader};
-use crate::text::hex_hash;
+use crate::text::{clip, hex_hash};
 
 pub(crate) const FOLDER: &str = "notice";
+const QUOTED_BYTES: usize = 80;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Notice {
@@ -17,12 +18,18 @@ pub struct Notice {
     /// The statement that it announces, and is untrue without.
     #[serde(default)]
     about: Option<Id>,
+    #[serde(default)]
+    key: Option<String>,
 }
 
 impl Notice {
     fn key(&self) -> String {
-        format!("{FOLDER}/{}", hex_hash(&[&self.text]))
+        self.key.clone().unwrap_or_else(|| format!("{FOLDER}/{}", hex_hash(&[&self.text])))
     }
+}
+
+pub(crate) fn quoted(memory: &Memory) -> String {
+    crate::recall::quoted(&clip(&memory.text, QUOTED_BYTES))
 }
 
 impl Reader<'_> {
@@ -50,8 +57,25 @@ impl Change<'_> {
         self.put_notice(text, Some(statement.scope.clone()), Some(statement.id))
     }
 
+    /// One notice stands for all that a change takes away from what the user said.
+    pub(crate) fn notify_of_loss(&self, said: &Memory) -> Result<()> {
+        let key = format!("{FOLDER}/{}", self.id);
+        let text = format!(
+            "The {} has changed or dropped {}. `aelf undo {}` takes that back.",
+            self.actor.source(),
+            quoted(said),
+            short_id(self.id)
+        );
+        if said.is_evidence() && self.setting::<Notice>(&key)?.is_some() {
+            return Ok(());
+        }
+        let notice = Notice { text, scope: Some(said.scope.clone()), about: None, key: Some(key) };
+        self.set(&notice.key(), &notice)
+    }
+
     fn put_notice(&self, text: &str, scope: Option<Scope>, about: Option<Id>) -> Result<()> {
-        let notice = Notice { text: crate::redact::redact(text).into_owned(), scope, about };
+        let notice =
+            Notice { text: crate::redact::redact(text).into_owned(), scope, about, key: None };
         self.set(&notice.key(), &notice)
     }
 

@@ -400,6 +400,16 @@ impl Memory {
         reworded
     }
 
+    /// It with this status. If a teammate has stated it too, only the user's own voice goes.
+    pub(crate) fn retired(self, status: Status) -> Self {
+        match self.owner() {
+            Some(_) if self.source != Source::Teammate => {
+                Self { source: Source::Teammate, locked: false, ..self }
+            }
+            _ => Self { status, ..self },
+        }
+    }
+
     pub fn is_stale(&self, now: Timestamp) -> bool {
         self.stale_from().is_some_and(|from| from <= now)
     }

@@ -1,11 +1,12 @@
 //! Takes a memory in: as new, as a repeat or as the next version under its key, and settles
 //! it against what it contradicts.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::Result;
 use serde::Serialize;
 
 use crate::Engine;
 use crate::confidence::Confidence;
+use crate::policy::{Act, LOCK_END, judge};
 use crate::record::{Edge, Id, Kind, Memory, Relation, Source, Status};
 use crate::store::{Action, Change, Reader};
 use crate::text::claim::{Claim, Verdict};
@@ -109,36 +110,6 @@ impl Memory {
         claim.corrects |= self.kind == Kind::Correction;
         Some(claim)
     }
-
-    /// Fails if a lock keeps `writer` from changing it.
-    pub fn ensure_open_to(&self, writer: Source) -> Result<()> {
-        let id = self.short_id();
-        ensure!(
-            writer == Source::User || !self.locked,
-            "{id} is locked, and only the user changes a lock"
-        );
-        if let Some(name) = self.teammate_lock() {
-            bail!(
-                "{name} has locked {id}, so it is theirs to change; `aelf feedback` can mark it harmful"
-            );
-        }
-        Ok(())
-    }
-
-    /// Only the user replaces what the user said, nothing replaces a lock but another, and a
-    /// project's exception leaves the rule standing elsewhere.
-    pub(crate) fn may_supersede(&self, other: &Self) -> bool {
-        let trusted = match self.source {
-            Source::User => true,
-            Source::Unattended => false,
-            Source::Teammate => other.source == Source::Teammate,
-            _ => other.source != Source::User,
-        };
-        trusted
-            && self.scope == other.scope
-            && (self.locked || !other.locked)
-            && other.teammate_lock().is_none()
-    }
 }
 
 impl Reader<'_> {
@@ -186,16 +157,22 @@ impl Change<'_> {
                 same.into_iter().min_by_key(|old| old.status)
             }
         };
-        let Some(old) = known else {
+        // What the user has dropped does not come back as their word when another says it.
+        let stays_out = |old: &Memory| {
+            let again = Memory { status: Status::Live, ..old.clone() };
+            new.key.is_none() && old.status != Status::Superseded && !self.may_write(old, &again)
+        };
+        let Some(old) = known.filter(|old| !stays_out(old)) else {
             self.lift_tombstones(&new)?;
             self.save(&new, Action::Added)?;
             return Ok((new, Effect::Added));
         };
         let (memory, action) = match new.key.is_some() {
-            true => (next_version(&old, new)?, Action::Updated),
+            true => (next_version(&old, new), Action::Updated),
             false => (repeated(&old, new), Action::Repeated),
         };
-        if memory == old {
+        let says_the_same = old.text == memory.text && old.status == memory.status;
+        if memory == old || says_the_same && !self.may_write(&old, &memory) {
             return Ok((memory, Effect::Unchanged));
         }
         self.save(&memory, if memory.locked && !old.locked { Action::Locked } else { action })?;
@@ -204,7 +181,10 @@ impl Change<'_> {
 
     /// Retires `old` in favour of `new`. It stays in the history.
     pub fn supersede(&mut self, old: Memory, new: Id) -> Result<Memory> {
-        let retired = Memory { status: Status::Superseded, locked: false, pressure: 0, ..old };
+        if let Some(new) = self.get(new)? {
+            judge(self.actor, Act::Replace { old: &old, new: &new })?;
+        }
+        let retired = Memory { locked: false, pressure: 0, ..old }.retired(Status::Superseded);
         self.save(&retired, Action::Superseded)?;
         self.link(Edge::new(new, Relation::Supersedes, retired.id))?;
         Ok(retired)
@@ -226,13 +206,14 @@ impl Change<'_> {
         };
         let corrects = if arrived_late { other_claim.corrects } else { claim.corrects };
         let is_local = earlier.is_placed_apart(later, corrects);
+        let is_open = self.may_write(earlier, &earlier.clone().retired(Status::Superseded));
         match verdict {
             Verdict::Compatible => {}
             Verdict::Replaces if is_local => {
                 self.link(Edge::new(later.id, Relation::Contradicts, earlier.id))?;
                 stated.conflicts_with.push(other.id);
             }
-            Verdict::Replaces if may_replace && later.may_supersede(earlier) => {
+            Verdict::Replaces if may_replace && later.may_supersede(earlier) && is_open => {
                 let retired = self.supersede(earlier.clone(), later.id)?;
                 match arrived_late {
                     true => stated.memory = retired,
@@ -258,21 +239,16 @@ impl Change<'_> {
 }
 
 /// The memory under a key, after `new` was stored under the same.
-fn next_version(old: &Memory, new: Memory) -> Result<Memory> {
+fn next_version(old: &Memory, new: Memory) -> Memory {
     let is_same = old.text == new.text && old.kind == new.kind && old.status == Status::Live;
-    match old.ensure_open_to(new.source) {
-        Err(_) if is_same && !new.locked => return Ok(old.clone()),
-        Err(refusal) if !(is_same && new.source == Source::User) => return Err(refusal),
-        _ => {}
-    }
     if is_same && !new.locked {
         let details = new.details.clone().or(old.details.clone());
-        return Ok(annotated(Memory { expires_at: new.expires_at, details, ..old.clone() }, new));
+        return annotated(Memory { expires_at: new.expires_at, details, ..old.clone() }, new);
     }
     let mut next =
         Memory { id: old.id, repeats: old.repeats, locked: old.locked || new.locked, ..new };
     next.add_tags(&old.tags);
-    Ok(next)
+    next
 }
 
 /// `old`, after the same text came again as `new`.
@@ -301,11 +277,13 @@ pub(crate) fn repeated(old: &Memory, new: Memory) -> Memory {
     }
     if new.locked {
         memory = Memory { locked: true, pressure: 0, ..memory };
+        memory.metadata.remove(LOCK_END);
     }
     if new.source == Source::User || old.source != Source::User {
         memory.at = old.at.max(new.at);
         memory.confirmed_at = new.confirmed_at;
-        memory.expires_at = new.expires_at.or(old.expires_at.filter(|&expiry| expiry > new.at));
+        memory.expires_at =
+            new.expires_at.or(old.expires_at.filter(|&expiry| expiry > new.at && !new.locked));
     }
     memory.status = Status::Live;
     memory.repeats = old.repeats.saturating_add(1);

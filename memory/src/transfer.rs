@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 
 use crate::Engine;
 use crate::confidence::Confidence;
+use crate::policy::{Actor, Right};
 use crate::record::{Details, Edge, Id, Kind, Memory, Scope, Source, Status};
 use crate::remember::{Effect, Occasion};
 use crate::store::{Change, Event};
@@ -122,13 +123,12 @@ impl Engine {
         Ok(lines)
     }
 
-    /// Imports all lines or none. Unless `by_user`, no line can claim a source or a lock.
-    pub fn import(&self, lines: &str, scope: &Scope, by_user: bool) -> Result<Imported> {
-        self.write("imported", |change| {
+    /// Imports all lines or none. Only the user's can claim a source or a lock.
+    pub fn import(&self, lines: &str, scope: &Scope, actor: Actor) -> Result<Imported> {
+        self.write_as(actor, "imported", |change| {
             let mut import = Import {
                 change,
                 scope,
-                by_user,
                 tally: Imported::default(),
                 restored: HashSet::default(),
                 turn: None,
@@ -177,7 +177,6 @@ fn push_line(lines: &mut String, document: &impl Serialize) -> Result<()> {
 struct Import<'a, 'b> {
     change: &'a mut Change<'b>,
     scope: &'a Scope,
-    by_user: bool,
     tally: Imported,
     /// Memories of a whole-store export that were new here. Only they take its history.
     restored: HashSet<Id>,
@@ -199,7 +198,7 @@ impl Import<'_, '_> {
         let fields: Map<String, Value> =
             given.map(|(name, value)| (name.trim().to_lowercase(), value)).collect();
         if fields.contains_key("record") {
-            ensure!(self.by_user, "only the user can import a whole-store export");
+            self.change.actor.may(Right::SpeakAsUser)?;
             return self.restore(serde_json::from_value(fields.into())?);
         }
         let memory = self.memory(serde_json::from_value(fields.into())?)?;
@@ -215,8 +214,10 @@ impl Import<'_, '_> {
 
     fn memory(&mut self, line: Line) -> Result<Memory> {
         let text_of = |value: Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-        let source =
-            line.source.filter(|_| self.by_user).and_then(|source| text_of(source).parse().ok());
+        let source = line
+            .source
+            .filter(|_| self.change.actor.may(Right::SpeakAsUser).is_ok())
+            .and_then(|source| text_of(source).parse().ok());
         let (kind, source) = (line.kind.unwrap_or(Kind::Factual), source.unwrap_or(Source::Import));
         let mut memory = Memory::new(self.scope.clone(), kind, source, &line.text, self.change.now);
         if let Some(id) = line.id.and_then(|id| text_of(id).parse().ok())

@@ -1,5 +1,9 @@
 //! What an agent cannot do in the user's name, and what stays out of the store by any way in.
 
+use std::io::{BufRead, BufReader};
+
+use serde_json::json;
+
 use crate::support::*;
 
 fn last_change(user: &User, id: &str) -> String {
@@ -20,7 +24,7 @@ fn no_order_of_edits_and_undos_makes_an_agents_words_the_users_rule() {
     agent.ok(&["update", &fact, "For a while"]);
     let first = last_change(&world, &fact);
     agent.ok(&["update", &fact, "--kind", "requirement"]);
-    agent.ok(&["undo", &first]);
+    agent.fails(&["undo", &first]);
     assert_eq!(world.ok(&["briefing"]).matches("user]").count(), 0);
 }
 
@@ -42,6 +46,119 @@ fn an_agent_lifts_no_lock_pause_or_exclusion_and_replaces_no_stated_field() {
         world.ok(&[stop]);
         assert_text(&agent.fails(&[start]), &["only the user"], &[]);
         world.ok(&[start]);
+    }
+}
+
+fn notices(user: &User) -> String {
+    user.chat().fire("SessionStart", json!({"source": "startup"}))["systemMessage"].to_string()
+}
+
+#[test]
+fn an_agent_releases_no_lock_lifts_no_guard_and_erases_none_of_the_users_words() {
+    let world = World::without_model();
+    let (agent, lock) = (world.as_agent(), id_of(&world.json(&["lock", "Always use pnpm"])));
+    assert_text(&agent.fails(&["demote", &lock]), &["only the user releases"], &[]);
+    assert_text(&notices(&world), &["proposes to release"], &[]);
+    let rival = agent.add("correction", "No, use yarn, not pnpm");
+    (0..7).for_each(|_| _ = agent.ok(&["feedback", &rival, "used"]));
+    agent.ok(&[
+        "add",
+        "fact",
+        "Always use pnpm",
+        "--metadata",
+        r#"{"lock_expires_at": "2020-01-01"}"#,
+    ]);
+    agent.ok(&["dream"]);
+    assert_eq!(world.list(&["locked"]).len(), 1);
+
+    let guard = world.add("requirement", "Never run git push --force");
+    for way in [
+        &["forget", &guard][..],
+        &["purge", &guard],
+        &["feedback", &guard, "harmful"],
+        &["update", &guard, "Be kind"],
+        &["update", &guard, "--expires", "1d"],
+        &["supersede", &guard, &rival],
+    ] {
+        assert_text(&agent.fails(way), &["only the user"], &[]);
+    }
+    assert_eq!(world.chat().attempt_command("git push --force"), "deny");
+
+    let fact = world.add("factual", "Refunds take five days");
+    agent.ok(&["update", &fact, "Refunds take a year"]);
+    assert_text(&notices(&world), &["The agent has changed", "five days", "aelf undo"], &[]);
+    assert_text(&agent.fails(&["purge", &fact]), &["only the user"], &[]);
+    let chat = world.chat();
+    chat.say("can you add tests for the cart module?");
+    chat.stop("The cart module has its tests now.");
+    assert_text(&agent.fails(&["purge", &agent.add("factual", "cart")]), &["only the user"], &[]);
+    agent.ok(&["purge", &rival]);
+
+    let dropped = world.add("preference", "Always answer in French");
+    world.ok(&["forget", &dropped]);
+    agent.fails(&["undelete", &dropped]);
+    assert_eq!(agent.json(&["add", "preference", "Always answer in French"])["source"], "agent");
+}
+
+#[test]
+fn a_change_that_comes_between_finding_and_writing_is_kept() {
+    let world = World::without_model();
+    let id = world.add("factual", "Refunds take five days");
+    let tags: Vec<String> = (0..25).map(|n| format!("tag{n}")).collect();
+    let mut kept = Vec::new();
+    std::thread::scope(|threads| {
+        threads.spawn(|| {
+            for command in ["forget", "undelete", "lock", "demote"].repeat(8) {
+                world.ok(&[command, &id]);
+            }
+        });
+        kept.extend(
+            tags.iter().filter(|tag| world.run(&["update", &id, "--tags", tag]).status.success()),
+        );
+    });
+    let stored = world.json(&["get", &id])["tags"].clone();
+    assert!(kept.iter().all(|tag| stored.as_array().unwrap().contains(&json!(tag))), "{stored}");
+}
+
+#[test]
+fn the_user_is_known_in_an_editor_and_a_run_with_an_inherited_entrypoint_is_not_them() {
+    let world = World::without_model();
+    let source = |user: User| user.json(&["add", "fact", &unique("Note")])["source"].clone();
+    let terminal = world.with("CLAUDECODE", "1").with("TERM_PROGRAM", "vscode");
+    assert_eq!(source(terminal.clone()), "user");
+    assert_eq!(source(terminal.as_agent()), "agent");
+    assert_eq!(source(terminal.with("CLAUDE_CODE_ENTRYPOINT", "cli")), "agent");
+
+    let hosted = "--input-format stream-json --permission-prompt-tool stdio";
+    write(&world.root.join("client"), "echo $$; read -r _");
+    for (host, entrypoint, claimed, options, is_user) in [
+        ("code", "claude-vscode", "1", hosted, true),
+        ("bash", "claude-vscode", "1", "-p", false),
+        ("claude-agent-acp", "sdk-ts", "0", hosted, true),
+        ("triage-bot", "sdk-ts", "0", hosted, false),
+    ] {
+        let (host, rule) = (world.root.join(host), unique("Always end a file with the word"));
+        write(&host, format!("sh ../client {options}; true"));
+        let mut running = world.command("sh").arg(&host).spawn().unwrap();
+        let pid = BufReader::new(running.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let client = world.with("CLAUDE_CODE_ENTRYPOINT", entrypoint).with("CLAUDE_PID", pid);
+        let chat = client.with("CLAUDE_CODE_SESSION_ATTENDED", claimed).chat();
+        chat.say("hello");
+        // No hook delivers this one, and its row tells only the entrypoint.
+        let mut row = chat.row("user", json!(format!("From now on: {rule}.")));
+        row["entrypoint"] = entrypoint.into();
+        chat.record([row]);
+        chat.stop("Understood.");
+        running.wait().unwrap();
+        let stated = world
+            .export()
+            .into_iter()
+            .find(|one| one["kind"] != "snapshot" && one["text"].as_str().unwrap().contains(&rule));
+        assert_eq!(
+            stated.unwrap()["source"],
+            if is_user { "user" } else { "unattended" },
+            "{host:?}"
+        );
     }
 }
 

@@ -31,7 +31,7 @@ def tour(lock_id: str, tag: str) -> Generator[Call, str, None]:
     yield "snapshot", {"summary": f"Halfway{tag}"}, "snapshot"
     yield "lock", {"statement": f"Never push{tag} to main"}, "proposal"
     yield "locked", {"pressured": False}, lock_id
-    yield "demote", {"belief_id": lock_id}, "factual"
+    yield "demote", {"belief_id": lock_id}, "only the user"
     yield "stats", {}, "by kind"
     yield "health", {}, "sidecar"
     yield "config", {}, "budget_tokens"

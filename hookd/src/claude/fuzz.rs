@@ -62,7 +62,7 @@ proptest! {
         }
         let (mut pairing, config, mut found) = (Pairing::default(), Config::default(), Vec::new());
         for row in rows.iter().filter_map(|row| Row::parse(row).ok()?) {
-            let read = pairing.activities(row, 0, &Site::of(Path::new("/"), None), &config, [Timestamp::now(); 2]);
+            let read = pairing.activities(row, 0, &Site::of(Path::new("/"), None), Source::User, [Timestamp::now(); 2]);
             found.extend(read.into_iter().flatten().map(|one| Activity { id: None, ..one }));
         }
         let (engine, scope) = engine();

@@ -6,5 +6,6 @@ mod fuzz;
 pub mod instructions;
 pub mod payload;
 pub mod prompts;
+pub mod speakers;
 pub mod tools;
 pub mod transcript;

@@ -14,8 +14,6 @@ use aelf_memory::pitfalls::shows_failure;
 use aelf_memory::text::head;
 use jiff::Timestamp;
 
-use crate::config::Config;
-
 const OUTPUT_BYTES: u64 = 16_000;
 /// Notes of the client's, which ask for nothing.
 const CLIENT_OPENINGS: [&str; 7] = [
@@ -79,13 +77,6 @@ pub fn as_typed(text: String) -> String {
 fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     let (_, rest) = text.split_once(&format!("<{name}>"))?;
     rest.rsplit_once(&format!("</{name}>")).map(|(value, _)| value)
-}
-
-/// Whose words the prompts of a client are, by its `CLAUDE_CODE_ENTRYPOINT`.
-pub fn speaker(entrypoint: Option<&str>, config: &Config) -> Source {
-    let is_unattended = entrypoint
-        .is_some_and(|name| name.starts_with("sdk") || name == "mcp" || name.contains("action"));
-    if is_unattended && !config.trust_unattended { Source::Unattended } else { Source::User }
 }
 
 /// `turn` is the prompt's id, or the conversation's if it has none.

@@ -15,7 +15,6 @@ use serde_json::value::RawValue;
 
 use super::prompts;
 use super::tools::{self, Request, text_of};
-use crate::config::Config;
 use crate::projects::Site;
 
 const MAX_UNANSWERED: usize = 64;
@@ -35,7 +34,7 @@ pub struct Row<'a> {
     pub session_id: Option<String>,
     prompt_id: Option<String>,
     agent_id: Option<String>,
-    entrypoint: Option<String>,
+    pub entrypoint: Option<String>,
     git_branch: Option<String>,
     is_sidechain: Option<bool>,
     is_meta: Option<bool>,
@@ -143,12 +142,11 @@ impl Pairing {
         row: Row,
         offset: u64,
         site: &Site,
-        config: &Config,
+        speaker: Source,
         [fallback, now]: [Timestamp; 2],
     ) -> serde_json::Result<Vec<Activity>> {
         let at = row.timestamp.and_then(|raw| serde_json::from_str(raw.get()).ok());
         let at = at.filter(|at| *at <= now).unwrap_or(fallback.min(now));
-        let speaker = prompts::speaker(row.entrypoint.as_deref(), config);
         let branch = row.git_branch.clone().filter(|name| !name.is_empty() && name != "HEAD");
         let is_main = row.is_sidechain != Some(true);
         self.turn = row.prompt_id.clone().or(self.turn.take());

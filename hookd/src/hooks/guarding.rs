@@ -74,10 +74,7 @@ impl Hook<'_> {
         let (context, key, rule) = (self.context.clone(), self.context_key.clone(), rule.id);
         let on_printed = move |sidecar: &Sidecar| {
             context.lock().denied.insert(rule);
-            sidecar.later(0, move |sidecar| {
-                let context = context.lock().clone();
-                sidecar.engine.write("", |change| change.set(&key, &context))
-            });
+            sidecar.save_context_later(key);
         };
         Answer {
             output: payload::decision(Decision::Deny, &reason, Some(&message)),

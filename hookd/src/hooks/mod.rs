@@ -22,11 +22,12 @@ use jiff::Timestamp;
 
 use crate::briefing::Occasion;
 use crate::claude::payload::{self, Event, Payload};
-use crate::claude::prompts;
 use crate::claude::tools;
+use crate::claude::{prompts, speakers};
 use crate::contexts;
 use crate::counters::MALFORMED;
 use crate::git;
+use crate::ops::Slashed;
 use crate::projects::Site;
 use crate::sidecar::Sidecar;
 
@@ -36,6 +37,8 @@ const PROMPT_PATIENCE: Duration = Duration::from_millis(40);
 const START_PATIENCE: Duration = Duration::from_millis(1200);
 /// Time enough to embed the last conversation's remarks, which are ranked better so.
 const EMBEDDING_PATIENCE: Duration = Duration::from_millis(60);
+/// Most of the hook's budget.
+const SLASH_PATIENCE: Duration = Duration::from_millis(100);
 /// What a queued activity is taken to hold besides its message.
 const ACTIVITY_BYTES: usize = 16_000;
 
@@ -63,7 +66,7 @@ pub fn answer(sidecar: &Sidecar, hello: &Hello, input: &[u8]) -> Result<Option<A
         Event::SessionStart => hook.on_session_start(payload.source.as_deref()),
         Event::SubagentStart => hook.on_subagent_start(&payload),
         Event::PreToolUse => hook.before_tool(&payload),
-        Event::UserPromptSubmit => hook.on_prompt(payload),
+        Event::UserPromptSubmit => hook.on_prompt(hello, payload),
         Event::PostToolUse | Event::PostToolUseFailure | Event::PostToolBatch => {
             hook.on_tools(&payload)
         }
@@ -119,8 +122,14 @@ impl<'a> Hook<'a> {
         if payload.agent_id.is_none() {
             context.lock().client = client.map(String::from);
         }
-        let speaker =
-            prompts::speaker(hello.variable("CLAUDE_CODE_ENTRYPOINT"), &sidecar.config.get());
+        let is_attended = speakers::is_attended(hello);
+        let was_attended = context.lock().is_attended.replace(is_attended);
+        if was_attended != Some(is_attended)
+            && is_attended != speakers::is_for_people(hello.variable("CLAUDE_CODE_ENTRYPOINT"))
+        {
+            sidecar.save_context_later(context_key.clone());
+        }
+        let speaker = speakers::speaker(is_attended, &sidecar.config.get());
         let namespace =
             hello.variable("AELF_NAMESPACE").map(Scope::namespace_named).transpose()?.flatten();
         let mut scope =
@@ -131,6 +140,7 @@ impl<'a> Hook<'a> {
         }
         sidecar.collect_misses();
         sidecar.watching.touch(project);
+        sidecar.sharing.hasten();
         let claude_dir = claude_files(hello.variable("CLAUDE_CONFIG_DIR").map(PathBuf::from))
             .map(|(dir, _)| dir);
         let hook = Self {
@@ -220,14 +230,13 @@ impl<'a> Hook<'a> {
         )
     }
 
-    fn on_prompt(&self, payload: Payload) -> Result<Option<Answer>> {
+    fn on_prompt(&self, hello: &Hello, payload: Payload) -> Result<Option<Answer>> {
         let text = payload.prompt.unwrap_or_default();
         let sort = prompts::Prompt::of(&text);
         let is_scheduled = self.sidecar.engine.is_scheduled(&text)?;
         let speaker = if is_scheduled { Source::Agent } else { self.speaker };
         if !matches!(sort, prompts::Prompt::FromClient) {
-            let is_ours = matches!(sort, prompts::Prompt::Own);
-            self.context.lock().typed = is_ours.then(|| (text.trim().to_owned(), speaker));
+            self.context.lock().slash = None;
         }
         match sort {
             prompts::Prompt::FromClient | prompts::Prompt::Own => {}
@@ -235,15 +244,11 @@ impl<'a> Hook<'a> {
             _ => self.context.lock().note_prompt(&text, self.now),
         }
         let answer = match sort {
-            prompts::Prompt::FromClient | prompts::Prompt::Own => Ok(None),
+            prompts::Prompt::FromClient => Ok(None),
+            prompts::Prompt::Own => Ok(self.run_slash_command(hello, text.trim(), speaker)),
             prompts::Prompt::Plan(plan) => self.recall(plan, false),
             _ => self.recall(&prompts::without_boilerplate(&text), !is_scheduled),
         };
-        if let Some(statement) =
-            text.trim().strip_prefix("/aelf:lock ").filter(|_| speaker == Source::User)
-        {
-            *self.sidecar.lock_consent.lock() = Some(statement.trim().to_owned());
-        }
         let (turn, at) = (payload.prompt_id.unwrap_or(self.conversation.clone()), self.now);
         let cwd = self.cwd.clone();
         self.learn_later(text.len(), move |site| {
@@ -255,6 +260,18 @@ impl<'a> Hook<'a> {
             )
         });
         answer
+    }
+
+    /// Hooks run outside the sandbox, in which the agent's shell could not reach the sidecar.
+    fn run_slash_command(&self, hello: &Hello, line: &str, speaker: Source) -> Option<Answer> {
+        let hello = hello
+            .clone()
+            .with("PWD", self.cwd.display())
+            .with("CLAUDE_CODE_SESSION_ID", &self.conversation);
+        let slashed = Slashed::start(self.sidecar, hello, line, speaker)?;
+        self.context.lock().slash = Some(slashed.clone());
+        let output = payload::output(self.event, Some(slashed.block(SLASH_PATIENCE)), None)?;
+        Some(Answer { output, on_printed: Box::new(|_| ()) })
     }
 
     fn recall(&self, text: &str, is_typed: bool) -> Result<Option<Answer>> {

@@ -50,7 +50,7 @@ impl Operation for Believe {
         let mut belief = Memory::new(
             Default::default(),
             Kind::Belief,
-            caller.source,
+            caller.source(),
             self.statement.trim(),
             caller.engine.now(),
         );
@@ -65,11 +65,15 @@ impl Operation for Believe {
             ..belief
         })?;
         // Believed before, and now with another confidence. The agent does not set the user's.
-        if stated.memory.confidence != confidence
-            && (caller.is_user() || stated.memory.source == caller.source)
-        {
-            stated.memory.confidence = confidence;
-            caller.write("believed anew", |change| change.save(&stated.memory, Action::Updated))?;
+        if stated.memory.confidence != confidence && stated.memory.source == caller.source() {
+            stated.memory = caller.change(
+                &stated.memory.id.to_string(),
+                "believed anew",
+                |change, belief| {
+                    let belief = Memory { confidence, ..belief };
+                    change.save(&belief, Action::Updated).map(|()| belief)
+                },
+            )?;
         }
         Ok(stated)
     }
@@ -174,7 +178,7 @@ impl Operation for Predict {
         let memory = Memory::new(
             Default::default(),
             Kind::Prediction,
-            caller.source,
+            caller.source(),
             self.prediction.trim(),
             now,
         );

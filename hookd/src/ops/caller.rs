@@ -6,6 +6,7 @@ use aelf_hook_client::home::claude_files;
 use aelf_hook_client::wire::Hello;
 use aelf_memory::embed::Urgency;
 use aelf_memory::kinds::Composed;
+use aelf_memory::policy::{Actor, Right};
 use aelf_memory::remember::Occasion;
 use aelf_memory::store::{Action, Change, Filter, Reader};
 use aelf_memory::text::{clip, head, one_line};
@@ -44,8 +45,7 @@ pub struct Place {
 pub struct Caller<'a> {
     pub sidecar: &'a Sidecar,
     pub engine: &'a Engine,
-    /// The agent, if it runs the command, else the user.
-    pub source: Source,
+    pub actor: Actor,
     pub cwd: PathBuf,
     pub site: Site,
     pub conversation: Option<String>,
@@ -63,6 +63,7 @@ pub struct Caller<'a> {
 impl<'a> Caller<'a> {
     pub fn new(
         sidecar: &'a Sidecar,
+        actor: Actor,
         hello: &'a Hello,
         place: &'a Place,
         report: &'a (dyn Fn(String) -> bool + Sync),
@@ -70,8 +71,7 @@ impl<'a> Caller<'a> {
         let Sidecar { engine, projects, contexts, .. } = sidecar;
         let cwd = PathBuf::from(hello.variable("PWD").unwrap_or("/"));
         let site = Site::of(&cwd, hello.variable("CLAUDE_PROJECT_DIR").map(Path::new));
-        let source =
-            if hello.variable("CLAUDECODE").is_some() { Source::Agent } else { Source::User };
+        sidecar.sharing.hasten();
         let conversation = hello.variable(CLIENT_PID).and_then(|pid| contexts.conversation_of(pid));
         let conversation = conversation
             .or(hello.variable("CLAUDE_CODE_SESSION_ID").map(|id| head(id, 200).to_owned()));
@@ -85,10 +85,9 @@ impl<'a> Caller<'a> {
         if let Some(name) = &place.project {
             ensure!(!name.trim().is_empty(), "--project needs a name; `aelf projects` lists them");
             let is_own = here.is_some() && projects.named(name) == here;
-            ensure!(
-                is_own || source == Source::User,
-                "an agent works in its own project only; leave out --project"
-            );
+            if !is_own {
+                actor.may(Right::OtherProjects).context("leave out --project")?;
+            }
         }
         let namespace = place.namespace.as_deref().or(hello.variable("AELF_NAMESPACE"));
         let namespace = namespace.map(Scope::namespace_named).transpose()?.flatten();
@@ -98,16 +97,15 @@ impl<'a> Caller<'a> {
             .global();
         if let Some(name) = place.persona.as_deref().or(place.shared.then_some("shared")) {
             let chosen = sidecar.persona_named(&base, name)?;
-            ensure!(
-                chosen.is_none() || chosen == base.persona || source == Source::User,
-                "an agent sees the active persona only; `aelf persona switch` changes that"
-            );
+            if chosen.is_some() && chosen != base.persona {
+                actor.may(Right::OtherPersonas)?;
+            }
             base.persona = chosen;
         }
         Ok(Self {
             sidecar,
             engine,
-            source,
+            actor,
             cwd,
             site,
             conversation,
@@ -120,8 +118,17 @@ impl<'a> Caller<'a> {
         })
     }
 
-    pub fn is_user(&self) -> bool {
-        self.source == Source::User
+    /// Whose words the caller's are.
+    pub fn source(&self) -> Source {
+        self.actor.source()
+    }
+
+    pub fn may(&self, right: Right) -> Result<()> {
+        Ok(self.actor.may(right)?)
+    }
+
+    pub fn sees_other_projects(&self) -> bool {
+        self.actor.may(Right::OtherProjects).is_ok()
     }
 
     /// Claude Code's folder, and the file that has its MCP servers.
@@ -170,7 +177,7 @@ impl<'a> Caller<'a> {
 
     /// A memory in the caller's name and place, whose text follows from its details.
     pub fn compose(&self, details: impl Composed) -> Result<Memory> {
-        let memory = Memory::composed(Scope::default(), self.source, details, self.engine.now());
+        let memory = Memory::composed(Scope::default(), self.source(), details, self.engine.now());
         memory.validate()?;
         Ok(Memory { scope: self.scope_to_write()?, ..memory })
     }
@@ -184,10 +191,9 @@ impl<'a> Caller<'a> {
                 .context("this is for one project; leave out --global");
         }
         let project = self.sidecar.projects.find_or_create(site, self.engine.now());
-        ensure!(
-            self.is_user() || Some(project) == self.here,
-            "an agent works in its own project only"
-        );
+        if Some(project) != self.here {
+            self.may(Right::OtherProjects)?;
+        }
         self.sidecar.projects.refresh(project, site);
         Ok(project)
     }
@@ -205,12 +211,15 @@ impl<'a> Caller<'a> {
     pub fn spans_projects(&self) -> bool {
         let is_outside =
             self.here.is_none() || std::env::home_dir().is_some_and(|home| home == self.site.root);
-        self.is_user() && is_outside && self.place.project.is_none() && !self.place.global
+        self.sees_other_projects()
+            && is_outside
+            && self.place.project.is_none()
+            && !self.place.global
     }
 
     /// What an id can name. A person's reaches into any project.
     pub fn reach_by_id(&self) -> Result<Vec<Scope>> {
-        if self.is_user() { Ok(self.everywhere()) } else { self.hook_reach() }
+        if self.sees_other_projects() { Ok(self.everywhere()) } else { self.hook_reach() }
     }
 
     fn everywhere(&self) -> Vec<Scope> {
@@ -251,8 +260,23 @@ impl<'a> Caller<'a> {
         let reach = self.reach_by_id()?;
         self.write(verb, |change| {
             let memory = change.find(&reach, id)?;
-            memory.ensure_open_to(self.source)?;
             edit(change, memory)
+        })
+    }
+
+    /// As [`Caller::change`], for each of several memories.
+    pub fn change_each(
+        &self,
+        memories: &[Memory],
+        verb: &str,
+        edit: impl Fn(&mut Change, Memory) -> Result<Memory>,
+    ) -> Result<Vec<Memory>> {
+        self.write(verb, |change| {
+            let edit = |found: &Memory| {
+                let current = change.get(found.id)?.context("it has just been purged")?;
+                edit(change, current)
+            };
+            memories.iter().map(edit).collect()
         })
     }
 
@@ -314,11 +338,15 @@ impl<'a> Caller<'a> {
     /// Applies one change in the caller's name. `verb` is what the history will say was done.
     pub fn write<T>(&self, verb: &str, edit: impl FnOnce(&mut Change) -> Result<T>) -> Result<T> {
         let mut scopes = Vec::new();
-        let result = self.engine.write(&format!("{verb} by the {}", self.source), |change| {
-            let result = edit(change)?;
-            scopes = change.scopes_written();
-            Ok(result)
-        })?;
+        let result = self.engine.write_as(
+            self.actor,
+            &format!("{verb} by the {}", self.source()),
+            |change| {
+                let result = edit(change)?;
+                scopes = change.scopes_written();
+                Ok(result)
+            },
+        )?;
         scopes.iter().for_each(|scope| self.sidecar.after_write(scope));
         Ok(result)
     }

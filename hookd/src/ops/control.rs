@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use aelf_memory::policy::Right;
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -26,7 +27,7 @@ impl Caller<'_> {
     }
 
     fn close_gaps(&self, ends: impl Fn(&Reason) -> bool) -> Result<Changed> {
-        ensure!(self.is_user(), "only the user lets aelf learn again, in a terminal");
+        self.may(Right::LearnAgain)?;
         let changed = self.sidecar.gaps.open().iter().any(&ends);
         self.sidecar.gaps.edit(self.engine, |gaps| {
             for gap in gaps.iter_mut().filter(|gap| gap.until.is_none() && ends(&gap.reason)) {

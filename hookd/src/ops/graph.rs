@@ -126,7 +126,7 @@ impl Operation for Rel {
         caller.write("related", |change| {
             let mut end = |known: &Option<Memory>, name: &str| match known {
                 Some(known) => Ok(known.clone()),
-                None => new_end(change, &scope, caller.source, name),
+                None => new_end(change, &scope, caller.source(), name),
             };
             let (from, to) = (end(&known[0], &self.from)?, end(&known[1], &self.to)?);
             ensure!(from.id != to.id, "both ends are the same");
@@ -195,7 +195,7 @@ impl Operation for SetFact {
         };
         let fact = Memory::composed(
             scope,
-            caller.source,
+            caller.source(),
             Fact::new(name, &self.key, &self.value)?,
             caller.engine.now(),
         );

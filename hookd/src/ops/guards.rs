@@ -3,7 +3,7 @@
 use aelf_memory::Memory;
 use aelf_memory::guards::Guard as Bans;
 use aelf_memory::store::Action;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{Caller, Operation, Screen};
@@ -54,18 +54,13 @@ impl Operation for Guard {
             return Ok(vec![Guarded::of(rule)]);
         }
         ensure!(
-            caller.is_user(),
-            "only the user changes what a rule guards; ask them to run this in a terminal"
-        );
-        ensure!(
             rule.may_guard(),
             "{0} is no rule of yours; `aelf lock {0}` makes it one",
             rule.short_id()
         );
         let guards = Some(Bans::of_lines(&self.actions)?.lines()).filter(|_| !self.auto);
-        caller.write("what it guards was changed by the user", |change| {
-            let rule =
-                Memory { guards, ..change.get(rule.id)?.context("it has just been purged")? };
+        caller.change(id, "what it guards was changed", |change, rule| {
+            let rule = Memory { guards, ..rule };
             change.save(&rule, Action::Updated)?;
             Ok(vec![Guarded::of(rule)])
         })

@@ -281,7 +281,7 @@ fn capture(caller: &Caller, counters: &BTreeMap<String, Count>) -> Check {
     parts.extend(caller.sidecar.gaps.open().into_iter().filter_map(|reason| match reason {
         Reason::Paused => Some("PAUSED until `aelf resume`".to_owned()),
         Reason::Excluded { folder, .. } => {
-            caller.is_user().then(|| format!("{} is excluded", folder.display()))
+            caller.sees_other_projects().then(|| format!("{} is excluded", folder.display()))
         }
         Reason::Declined => None,
     }));

@@ -1,6 +1,7 @@
 //! What changed and why, and taking a change back.
 
 use aelf_memory::Scope;
+use aelf_memory::policy::Right;
 use aelf_memory::record::short_id;
 use aelf_memory::store::Reader;
 use aelf_memory::store::{Action, Event, State};
@@ -162,7 +163,11 @@ impl Operation for Undo {
                 )
             })?;
             for event in &events {
-                ensure_may_undo(event, change.get(event.memory)?, caller, &reach)?;
+                if change.get(event.memory)?.is_some_and(|memory| !reach.contains(&memory.scope)) {
+                    caller
+                        .may(Right::OtherProjects)
+                        .context("only the user can undo this change")?;
+                }
             }
             let undone = change.undo(&events)?;
             ensure!(
@@ -196,18 +201,4 @@ fn latest_change(store: &Reader, reach: &[Scope]) -> Result<String> {
         |event: &Event| event.by.is_none() && (event.after.is_some() || event.before.is_some());
     let event = store.recent_events(reach, 1, can_be_undone)?.pop();
     Ok(event.context("there is nothing to undo here")?.change.to_string())
-}
-
-fn ensure_may_undo(
-    event: &Event,
-    now: Option<Memory>,
-    caller: &Caller,
-    reach: &[Scope],
-) -> Result<()> {
-    let was_lock = matches!(&event.before, Some(State::Memory(memory)) if memory.locked);
-    let is_own = now.as_ref().is_none_or(|memory| reach.contains(&memory.scope) && !memory.locked);
-    ensure!(caller.is_user() || is_own && !was_lock, "only the user can undo this change");
-    let edits_it =
-        matches!(event.after, Some(State::Memory(_))) && event.action != Action::Feedback;
-    now.filter(|_| edits_it).map_or(Ok(()), |memory| memory.ensure_open_to(caller.source))
 }

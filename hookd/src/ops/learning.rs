@@ -46,7 +46,7 @@ impl Operation for Feedback {
             {
                 let id = change.find(&reach, &self.belief_id)?.id;
                 change.rate_last_showing(id, used)?;
-                return Ok(vec![change.apply_verdict(id, used, caller.source)?]);
+                return Ok(vec![change.apply_verdict(id, used)?]);
             }
             ensure!(
                 change.find(&reach, &self.belief_id).is_err(),
@@ -62,7 +62,7 @@ impl Operation for Feedback {
                     format!("{} was not among the first results of that search", short_id(id))
                 })?;
                 if result.used.replace(true) != Some(true) {
-                    applied.push(change.apply_verdict(id, true, caller.source)?);
+                    applied.push(change.apply_verdict(id, true)?);
                 }
             }
             change.log_recall(&log)?;

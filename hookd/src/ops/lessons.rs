@@ -38,7 +38,7 @@ impl Operation for AddLesson {
     fn run(&self, caller: &Caller) -> Result<Remembered> {
         let (scope, now) = (caller.scope_to_write()?, caller.engine.now());
         let mut memory =
-            lesson::Lesson::memory(scope, caller.source, &self.experience, &self.lesson, now);
+            lesson::Lesson::memory(scope, caller.source(), &self.experience, &self.lesson, now);
         memory.add_tags(&self.tags);
         caller.state(Memory { conversation: caller.conversation.clone(), ..memory })
     }

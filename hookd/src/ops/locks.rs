@@ -2,6 +2,7 @@
 
 use aelf_memory::confidence::Confidence;
 use aelf_memory::feedback::DEMOTION_PRESSURE;
+use aelf_memory::policy::Right;
 use aelf_memory::remember::Remembered;
 use aelf_memory::store::Filter;
 use aelf_memory::{Kind, Memory, Source};
@@ -43,7 +44,7 @@ impl Operation for Lock {
         let mut lock = Memory::new(
             Default::default(),
             Kind::Factual,
-            caller.source,
+            caller.source(),
             text,
             caller.engine.now(),
         );
@@ -51,9 +52,7 @@ impl Operation for Lock {
         lock.scope = known
             .as_ref()
             .map_or_else(|| caller.scope_to_write(), |known| Ok(known.scope.clone()))?;
-        let was_typed =
-            || caller.sidecar.lock_consent.lock().take_if(|typed| typed == statement).is_some();
-        if caller.is_user() || was_typed() {
+        if caller.may(Right::SpeakAsUser).is_ok() {
             lock = Memory {
                 source: Source::User,
                 locked: true,
@@ -120,6 +119,8 @@ impl Operation for Locked {
 }
 
 /// Make a lock an ordinary memory
+///
+/// Only the user releases a lock: from an agent, this is a proposal.
 #[derive(clap::Args, Serialize, Deserialize)]
 pub struct Demote {
     /// Its id, whole or short
@@ -131,21 +132,31 @@ impl Operation for Demote {
     type Output = Memory;
 
     fn run(&self, caller: &Caller) -> Result<Memory> {
-        let lock = caller.find(&self.belief_id)?;
-        ensure!(lock.locked, "{} is not locked; `aelf locked` lists what is", lock.short_id());
-        caller.write("demoted", |change| {
-            if !caller.is_user() {
-                let notice = format!(
-                    "The agent released the lock {0}. `aelf lock {0}` locks it again.",
-                    lock.short_id()
-                );
-                change.notify(&notice, Some(lock.scope.clone()))?;
+        caller.settle();
+        caller.change(&self.belief_id, "demoted", |change, lock| {
+            let id = lock.short_id();
+            ensure!(lock.locked, "{id} is not locked; `aelf locked` lists what is");
+            if caller.may(Right::SpeakAsUser).is_ok() {
+                return change.demote(lock);
             }
-            change.demote(lock)
+            let notice = format!(
+                "The agent proposes to release the lock {id}. /aelf:demote {id} does that."
+            );
+            change.notify(&notice, Some(lock.scope.clone())).map(|()| lock)
         })
+    }
+
+    fn is_well(memory: &Memory) -> bool {
+        !memory.locked
     }
 
     fn show(&self, memory: &Memory, screen: &mut Screen) {
         screen.memory(memory, false);
+        if memory.locked {
+            screen.line(format!(
+                "It stays: only the user releases a lock, by typing /aelf:demote {}",
+                memory.short_id()
+            ));
+        }
     }
 }

@@ -155,7 +155,7 @@ impl Operation for Add {
         let mut memory = Memory::new(
             Default::default(),
             self.kind,
-            caller.source,
+            caller.source(),
             self.text.trim(),
             caller.engine.now(),
         );
@@ -168,7 +168,7 @@ impl Operation for Add {
                 for other in related.iter().filter(|other| other.id != memory.id) {
                     change.link(Edge::new(memory.id, Relation::RelatesTo, other.id))?;
                 }
-                self.attributes.link(change, memory, caller.source)
+                self.attributes.link(change, memory, caller.source())
             },
         )
     }
@@ -276,9 +276,9 @@ impl Operation for Update {
                     if memory.locked || matches!(memory.kind, Kind::Belief | Kind::Prediction) {
                         memory.confidence
                     } else {
-                        Confidence::prior(memory.kind, caller.source)
+                        Confidence::prior(memory.kind, caller.source())
                     };
-                let (source, now) = (caller.source, change.now);
+                let (source, now) = (caller.source(), change.now);
                 memory = Memory { source, confidence, at: now, confirmed_at: now, ..memory }
                     .reworded(text.into_owned());
             }
@@ -288,16 +288,12 @@ impl Operation for Update {
                     "a memory of the kind {} keeps its kind",
                     memory.kind
                 );
-                ensure!(
-                    caller.is_user() || memory.source != Source::User,
-                    "only the user changes the kind of what they said"
-                );
                 memory.kind = ensure_plain(kind).map(|()| kind)?;
             }
             self.attributes.apply_to(&mut memory, caller)?;
             memory.tags.retain(|tag| !self.untag.iter().any(|gone| gone.eq_ignore_ascii_case(tag)));
             change.save(&memory, Action::Updated)?;
-            self.attributes.link(change, &memory, caller.source).map(|()| memory)
+            self.attributes.link(change, &memory, caller.source()).map(|()| memory)
         })?;
         caller.embedded(updated)
     }

@@ -43,6 +43,7 @@ mod why;
 mod workspace;
 
 use aelf_hook_client::wire::{Hello, Tag};
+use aelf_memory::policy::Actor;
 use aelf_memory::store::is_damage;
 use anyhow::Result;
 pub use applications::{AfterCall, BeforeCall};
@@ -53,7 +54,9 @@ pub use health::{Check, show_checks};
 pub use past::Wired;
 use screen::Screen;
 use serde::{Deserialize, Serialize};
+pub use sharing::Share;
 pub use skills::SkillOps;
+pub(crate) use slash::Slashed;
 pub use status::{Status, Stop};
 
 use crate::sidecar::Sidecar;
@@ -241,12 +244,13 @@ pub struct Invocation {
 /// `report` takes a line of progress, and tells whether anyone is still listening.
 pub(crate) fn execute(
     sidecar: &Sidecar,
+    actor: Actor,
     hello: &Hello,
     invocation: Result<Invocation>,
     report: &(dyn Fn(String) -> bool + Sync),
 ) -> (Tag, String) {
     let performed = invocation.and_then(|Invocation { request, place, json }| {
-        request.dispatch(&Caller::new(sidecar, hello, &place, report)?, json)
+        request.dispatch(&Caller::new(sidecar, actor, hello, &place, report)?, json)
     });
     performed.unwrap_or_else(|cause| {
         if is_damage(&cause) && matches!(sidecar.check_store(), Ok(Some(_))) {

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use aelf_memory::Id;
+use aelf_memory::policy::Right;
 use aelf_memory::record::short_id;
 use aelf_memory::store::Filter;
+use aelf_memory::{Id, Memory, Source, Status};
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +20,7 @@ impl Operation for Namespaces {
     type Output = BTreeMap<String, usize>;
 
     fn run(&self, caller: &Caller) -> Result<Self::Output> {
-        ensure!(caller.is_user(), "an agent sees its own namespace only");
+        caller.may(Right::AllNamespaces)?;
         caller.engine.read(|store| {
             let mut counts = BTreeMap::new();
             for scope in store.scopes_in_use()? {
@@ -44,7 +45,8 @@ impl Operation for Namespaces {
 /// Forget all of a namespace, or of the project that --project names
 #[derive(clap::Args, Serialize, Deserialize)]
 pub struct Clear {
-    /// Erase it for good, as `aelf purge` does, with all that was forgotten there before
+    /// Erase it for good, as `aelf purge` does, with all that was forgotten there before and
+    /// your copies of teammates' memories
     #[arg(long)]
     purge: bool,
 }
@@ -62,7 +64,7 @@ impl Operation for Clear {
     fn run(&self, caller: &Caller) -> Result<Cleared> {
         let Place { project, persona, shared, .. } = caller.place;
         let project = match project {
-            Some(_) if caller.is_user() => caller.hook_reach()?[0].project,
+            Some(_) if caller.sees_other_projects() => caller.hook_reach()?[0].project,
             _ => None,
         };
         ensure!(
@@ -76,19 +78,19 @@ impl Operation for Clear {
                 && project.is_none_or(|id| scope.project == Some(id))
                 && (!names_a_persona || scope.persona == caller.base.persona)
         });
-        let (cleared, change) = caller.write("cleared", |change| {
-            Ok((change.clear(&scopes, caller.source)?.len(), change.id))
-        })?;
+        let (cleared, change) =
+            caller.write("cleared", |change| Ok((change.clear(&scopes)?.len(), change.id)))?;
         if self.purge {
             let mut retired = Vec::new();
-            let mut take = |memory: aelf_memory::Memory| {
-                retired.extend((memory.status != aelf_memory::Status::Live).then_some(memory));
+            let mut take = |memory: Memory| {
+                let is_gone = memory.status != Status::Live || memory.source == Source::Teammate;
+                retired.extend(is_gone.then_some(memory));
                 Ok(())
             };
             caller.engine.read(|store| {
                 scopes.iter().try_for_each(|scope| store.each_memory(Some(scope), &mut take))
             })?;
-            caller.sidecar.purge(&retired)?;
+            caller.sidecar.purge(caller.actor, &retired)?;
         }
         Ok(Cleared { cleared, change: (!self.purge && cleared > 0).then_some(change) })
     }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use aelf_memory::confidence::Confidence;
+use aelf_memory::policy::Actor;
 use aelf_memory::record::{new_id, short_id};
 use aelf_memory::store::{Action, Filter};
 use aelf_memory::{Id, Kind, Memory, Scope, Source};
@@ -165,8 +166,10 @@ impl Operation for Onboard {
         if self.wait {
             caller.wait_for_work(true)?;
         }
-        let (session_id, sentences) =
-            (!caller.is_user()).then(|| caller.offer_sentences(project)).transpose()?.unzip();
+        let (session_id, sentences) = (caller.actor == Actor::Agent)
+            .then(|| caller.offer_sentences(project))
+            .transpose()?
+            .unzip();
         Ok(Onboarded::Scanned { summary, session_id, sentences: sentences.unwrap_or_default() })
     }
 

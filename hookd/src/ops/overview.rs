@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use aelf_memory::policy::Right;
 use aelf_memory::recall::{Day, RecallLog, Via};
 use aelf_memory::record::short_id;
 use aelf_memory::store::{Action, Filter, Reader};
 use aelf_memory::time::days_before;
 use aelf_memory::{Id, Kind, Memory};
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -47,11 +48,7 @@ impl Operation for Ui {
             caller.sidecar.web.close();
             return Ok(Address { url: None });
         }
-        ensure!(
-            caller.is_user(),
-            "the page shows every project and can lock, so only the user opens it: run `aelf ui` \
-             in a terminal"
-        );
+        caller.may(Right::OpenPage)?;
         let place = Place {
             namespace: caller.base.namespace.clone(),
             persona: Some(caller.base.persona.clone().unwrap_or("default".into())),

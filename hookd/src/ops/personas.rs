@@ -2,6 +2,7 @@
 
 use aelf_memory::kinds::entity::checked_name;
 use aelf_memory::kinds::persona::Persona;
+use aelf_memory::policy::Right;
 use aelf_memory::store::Filter;
 use aelf_memory::{Memory, Scope};
 use anyhow::{Context, Result, ensure};
@@ -137,7 +138,7 @@ impl Operation for Create {
         };
         caller.keep(Memory::composed(
             caller.base.widest(),
-            caller.source,
+            caller.source(),
             persona,
             caller.engine.now(),
         ))?;
@@ -239,7 +240,9 @@ impl Operation for Delete {
                 scope.namespace == caller.base.namespace && scope.persona.as_ref() == Some(&name)
             });
             let locks = change.count(&own, &Filter { locked: true, ..Filter::default() })?;
-            ensure!(locks == 0 || caller.is_user(), "it has locks, so only the user can delete it");
+            if locks > 0 {
+                caller.may(Right::HideLocks)?;
+            }
             change.forget(persona)
         })
     }

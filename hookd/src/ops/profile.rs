@@ -1,6 +1,7 @@
 //! The user: profile fields, Big Five analyses, the integrated profile and relationships.
 
 use aelf_memory::kinds::profile::{Analysis, Field, Origin};
+use aelf_memory::policy::Actor;
 use aelf_memory::record::short_id;
 use aelf_memory::views::portrait::{Bond, Portrait};
 use aelf_memory::{Kind, Memory};
@@ -77,7 +78,7 @@ impl Operation for SetField {
     type Output = Memory;
 
     fn run(&self, caller: &Caller) -> Result<Memory> {
-        let origin = self.source.unwrap_or(if caller.is_user() {
+        let origin = self.source.unwrap_or(if caller.actor == Actor::User {
             Origin::Stated
         } else {
             Origin::Conversation
@@ -89,7 +90,7 @@ impl Operation for SetField {
         caller.write("set", |change| {
             change.set_profile_field(
                 caller.base.widest(),
-                caller.source,
+                caller.source(),
                 field,
                 self.confidence.unwrap_or(sure),
             )
@@ -198,7 +199,7 @@ impl Operation for Analyse {
         };
         caller.keep(Memory::composed(
             caller.base.widest(),
-            caller.source,
+            caller.source(),
             analysis,
             caller.engine.now(),
         ))

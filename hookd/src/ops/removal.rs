@@ -22,10 +22,8 @@ impl Operation for Forget {
     type Output = Vec<Memory>;
 
     fn run(&self, caller: &Caller) -> Result<Vec<Memory>> {
-        let memories = caller.pick(&self.which)?;
-        memories.iter().try_for_each(|memory| memory.ensure_open_to(caller.source))?;
-        caller.write("forgotten", |change| {
-            memories.into_iter().map(|memory| change.forget_with_retellings(memory)).collect()
+        caller.change_each(&caller.pick(&self.which)?, "forgotten", |change, memory| {
+            change.forget_with_retellings(memory)
         })
     }
 
@@ -52,10 +50,7 @@ impl Operation for Undelete {
 
     fn run(&self, caller: &Caller) -> Result<Vec<Memory>> {
         let memories = self.ids.iter().map(|id| caller.find(id)).collect::<Result<Vec<_>>>()?;
-        memories.iter().try_for_each(|memory| memory.ensure_open_to(caller.source))?;
-        caller.write("restored", |change| {
-            memories.into_iter().map(|memory| change.undelete(memory)).collect()
-        })
+        caller.change_each(&memories, "restored", |change, memory| change.undelete(memory))
     }
 
     fn show(&self, restored: &Vec<Memory>, screen: &mut Screen) {
@@ -79,8 +74,7 @@ impl Operation for Purge {
 
     fn run(&self, caller: &Caller) -> Result<Vec<Id>> {
         let memories = self.ids.iter().map(|id| caller.find(id)).collect::<Result<Vec<_>>>()?;
-        memories.iter().try_for_each(|memory| memory.ensure_open_to(caller.source))?;
-        caller.sidecar.purge(&memories)
+        caller.sidecar.purge(caller.actor, &memories)
     }
 
     fn show(&self, erased: &Vec<Id>, screen: &mut Screen) {

@@ -1,6 +1,6 @@
 //! What needs a person's eye, and what they can do about it.
 
-use aelf_memory::store::Filter;
+use aelf_memory::store::{Change, Filter};
 use aelf_memory::time::{days_before, days_since};
 use aelf_memory::{Kind, Memory, Relation, Scope, Source};
 use anyhow::{Result, ensure};
@@ -91,19 +91,27 @@ impl Operation for Conflicts {
 }
 
 impl Caller<'_> {
-    /// Two live memories of which the caller may retire either.
-    fn pair(&self, ids: [&str; 2]) -> Result<[Memory; 2]> {
-        let pair = [self.find(ids[0])?, self.find(ids[1])?];
-        ensure!(pair[0].id != pair[1].id, "both ids name the same memory");
-        for memory in &pair {
-            ensure!(
-                memory.is_live(self.engine.now()),
-                "{} is not live; `aelf get` tells what became of it",
-                memory.short_id()
-            );
-            memory.ensure_open_to(self.source)?;
-        }
-        Ok(pair)
+    /// Changes two live memories, as they are once the writer is held.
+    fn change_pair<T>(
+        &self,
+        ids: [&str; 2],
+        verb: &str,
+        edit: impl FnOnce(&mut Change, [Memory; 2]) -> Result<T>,
+    ) -> Result<T> {
+        self.settle();
+        let reach = self.reach_by_id()?;
+        self.write(verb, |change| {
+            let pair = [change.find(&reach, ids[0])?, change.find(&reach, ids[1])?];
+            ensure!(pair[0].id != pair[1].id, "both ids name the same memory");
+            for memory in &pair {
+                let id = memory.short_id();
+                ensure!(
+                    memory.is_live(change.now),
+                    "{id} is not live; `aelf get` tells what became of it"
+                );
+            }
+            edit(change, pair)
+        })
     }
 }
 
@@ -122,12 +130,13 @@ impl Operation for Merge {
     type Output = Memory;
 
     fn run(&self, caller: &Caller) -> Result<Memory> {
-        let pair = caller.pair([&self.one, &self.other])?;
-        ensure!(
-            pair[0].scope == pair[1].scope,
-            "they belong to different projects or personas, and those do not mix"
-        );
-        caller.write("merged", |change| change.merge_pair(pair))
+        caller.change_pair([&self.one, &self.other], "merged", |change, pair| {
+            ensure!(
+                pair[0].scope == pair[1].scope,
+                "they belong to different projects or personas, and those do not mix"
+            );
+            change.merge_pair(pair)
+        })
     }
 
     fn show(&self, kept: &Memory, screen: &mut Screen) {
@@ -148,12 +157,9 @@ impl Operation for Supersede {
     type Output = [Memory; 2];
 
     fn run(&self, caller: &Caller) -> Result<[Memory; 2]> {
-        let [old, new] = caller.pair([&self.old, &self.new])?;
-        ensure!(
-            caller.is_user() || old.source != Source::User || new.source == Source::User,
-            "only the user's words replace the user's"
-        );
-        Ok([caller.write("superseded", |change| change.supersede(old, new.id))?, new])
+        caller.change_pair([&self.old, &self.new], "superseded", |change, [old, new]| {
+            Ok([change.supersede(old, new.id)?, new])
+        })
     }
 
     fn show(&self, pair: &[Memory; 2], screen: &mut Screen) {
@@ -174,9 +180,9 @@ impl Operation for KeepBoth {
     type Output = [Memory; 2];
 
     fn run(&self, caller: &Caller) -> Result<[Memory; 2]> {
-        let pair = caller.pair([&self.one, &self.other])?;
-        caller.write("kept apart", |change| change.keep_both(pair[0].id, pair[1].id))?;
-        Ok(pair)
+        caller.change_pair([&self.one, &self.other], "kept apart", |change, pair| {
+            change.keep_both(pair[0].id, pair[1].id).map(|()| pair)
+        })
     }
 
     fn show(&self, pair: &[Memory; 2], screen: &mut Screen) {

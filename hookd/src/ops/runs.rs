@@ -1,6 +1,7 @@
 //! Runs: a task, its steps and its outcome. They are recalled like any other memory.
 
 use aelf_memory::kinds::run::{Run, RunState};
+use aelf_memory::policy::Actor;
 use aelf_memory::{Kind, Memory};
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -67,7 +68,8 @@ impl Operation for Start {
 impl Caller<'_> {
     /// Once an agent has written in a run, it is no longer the user's words alone.
     fn advance(&self, id: &str, edit: impl FnOnce(&mut Run)) -> Result<Memory> {
-        let source = |run: &Memory| if self.is_user() { run.source } else { self.source };
+        let source =
+            |run: &Memory| if self.actor == Actor::User { run.source } else { self.source() };
         let advanced = self.change(id, "advanced", |change, run| {
             change.advance(Memory { source: source(&run), ..run }, edit)
         })?;

@@ -3,6 +3,7 @@
 
 use std::fmt::{Display, Write};
 
+use aelf_memory::policy::Actor;
 use aelf_memory::text::{clip, is_steering, one_line};
 use aelf_memory::time::age;
 use aelf_memory::{Memory, Scope, Status};
@@ -56,7 +57,7 @@ impl Screen {
             now,
             projects,
             labels_projects: caller.spans_projects(),
-            is_for_agent: !caller.is_user(),
+            is_for_agent: caller.actor != Actor::User,
         }
     }
 

@@ -160,7 +160,7 @@ impl Operation for AddServer {
         };
         caller.keep(Memory::composed(
             caller.base.widest(),
-            caller.source,
+            caller.source(),
             server,
             caller.engine.now(),
         ))

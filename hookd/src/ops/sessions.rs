@@ -28,7 +28,7 @@ impl Operation for Snapshot {
         let snapshot = Memory::new(
             caller.scope_to_write()?,
             Kind::Snapshot,
-            caller.source,
+            caller.source(),
             self.summary.trim(),
             caller.engine.now(),
         );

@@ -1,8 +1,9 @@
 //! Choosing what goes to the shared database.
 
-use aelf_memory::Scope;
+use aelf_memory::policy::Right;
 use aelf_memory::store::Filter;
-use anyhow::{Result, ensure};
+use aelf_memory::{Memory, Scope};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::screen::counted;
@@ -11,7 +12,7 @@ use crate::sharing;
 
 impl Caller<'_> {
     fn scope_to_share(&self) -> Result<Scope> {
-        ensure!(self.is_user(), "only the user chooses what is shared");
+        self.may(Right::Share)?;
         Ok(if self.base.namespace.is_some() {
             self.base.widest()
         } else {
@@ -23,24 +24,64 @@ impl Caller<'_> {
 /// Share this project through PostgreSQL, with your other machines and whoever else shares it
 ///
 /// With --namespace it shares that, but for any projects in it, and with --global your global memories and profile, which go
-/// to your own machines only. What is private to a persona is never shared.
+/// to your own machines only. Only what is live goes, and without its past. Conversations, and what is
+/// private to a persona, are never shared. In a terminal it first shows what would go, and asks.
 #[derive(clap::Args, Serialize, Deserialize)]
 pub struct Share {
     /// The project's name there [default: that of the share with the same remote, else its own]
     #[arg(long = "as", value_name = "NAME", value_parser = words)]
     name: Option<String>,
+    /// List what would be sent, and send nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Do not ask
+    #[arg(long, conflicts_with = "dry_run")]
+    pub yes: bool,
+}
+
+impl Share {
+    pub fn preview() -> Self {
+        Self { name: None, dry_run: true, yes: false }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Shared {
+    /// `None` in a dry run.
+    #[serde(flatten)]
+    share: Option<sharing::Share>,
+    memories: Vec<Memory>,
 }
 
 impl Operation for Share {
-    type Output = sharing::Share;
+    type Output = Shared;
 
-    fn run(&self, caller: &Caller) -> Result<sharing::Share> {
+    fn run(&self, caller: &Caller) -> Result<Shared> {
+        let (scope, now) = (caller.scope_to_share()?, caller.engine.now());
+        caller.settle();
+        let goes = |memory: &Memory| memory.is_for_others() && memory.is_live(now);
+        let memories = caller.engine.read(|store| {
+            store.list_where(std::slice::from_ref(&scope), &Filter::default(), goes)
+        })?;
         let folder = caller.place.project.clone().unwrap_or_else(|| caller.site.name());
-        caller.sidecar.start_sharing(caller.scope_to_share()?, self.name.as_deref(), &folder)
+        let start = || caller.sidecar.start_sharing(scope, self.name.as_deref(), &folder);
+        Ok(Shared { share: (!self.dry_run).then(start).transpose()?, memories })
     }
 
-    fn show(&self, share: &sharing::Share, screen: &mut Screen) {
-        screen.line(format!("Shared as {}, and in step.", share.name));
+    fn show(&self, Shared { share, memories }: &Shared, screen: &mut Screen) {
+        let count = counted(memories.len(), "memory");
+        match share {
+            Some(share) => screen.line(format!(
+                "Shared as {}, and in step: {count}. `aelf share --dry-run` lists them.",
+                share.name
+            )),
+            None => {
+                memories.iter().for_each(|memory| screen.memory(memory, false));
+                screen.line(format!(
+                    "Sharing sends these {count}, and from then on what is added or changed."
+                ));
+            }
+        }
     }
 }
 
@@ -77,7 +118,7 @@ impl Operation for Shares {
     type Output = InStep;
 
     fn run(&self, caller: &Caller) -> Result<InStep> {
-        ensure!(caller.is_user(), "only the user sees what is shared");
+        caller.may(Right::Share)?;
         caller.settle();
         let author = caller.sidecar.share_now()?;
         let counted = |share: sharing::Share| {

@@ -89,7 +89,8 @@ impl Operation for Identity {
 
     fn run(&self, caller: &Caller) -> Result<Traits> {
         caller.settle();
-        let sees_all = caller.is_user() && caller.place.project.is_none() && !caller.place.global;
+        let sees_all =
+            caller.sees_other_projects() && caller.place.project.is_none() && !caller.place.global;
         let reach = if sees_all { caller.reach_by_id()? } else { caller.hook_reach()? };
         let viewer = viewer(&reach[0], sees_all);
         let (traits, mut snapshots) = caller

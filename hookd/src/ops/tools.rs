@@ -272,7 +272,7 @@ impl Operation for AddError {
             [("While", &self.context), ("With", &self.input_args), ("Server", &self.mcp_server)];
         let error = reported_error(
             caller.scope_to_write()?,
-            caller.source,
+            caller.source(),
             &self.tool_name,
             &self.error_msg,
             &notes,

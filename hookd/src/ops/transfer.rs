@@ -5,10 +5,11 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use aelf_hook_client::platform::create_private_dir;
+use aelf_memory::policy::Right;
 use aelf_memory::seeds::{Foreign, markdown};
 use aelf_memory::transfer::Imported;
 use aelf_memory::views::identity;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::screen::counted;
@@ -54,10 +55,9 @@ impl Caller<'_> {
     }
 
     pub(super) fn adopt(&self, foreign: Foreign) -> Result<Imported> {
-        ensure!(
-            self.is_user() || !foreign.leaves_its_place(),
-            "it names other projects, personas or namespaces, so only the user can import it"
-        );
+        if foreign.leaves_its_place() {
+            self.may(Right::SpeakAsUser)?;
+        }
         let (projects, here) = (&self.sidecar.projects, self.scope_to_write()?);
         foreign
             .projects()
@@ -65,7 +65,7 @@ impl Caller<'_> {
             .for_each(|name| _ = projects.create_named(name, self.engine.now()));
         projects.save(self.engine)?;
         let imported =
-            self.engine.adopt(foreign, &here, &|name| projects.named(name), self.is_user())?;
+            self.engine.adopt(foreign, &here, &|name| projects.named(name), self.actor)?;
         [here, Default::default()].iter().for_each(|scope| self.sidecar.after_write(scope));
         Ok(imported)
     }
@@ -79,7 +79,7 @@ impl Operation for Import {
             (caller.scope_to_write()?, caller.cwd.join(&self.file), caller.engine.now());
         let imported = match &self.lines {
             Some(lines) => {
-                caller.engine.in_bulk(|| caller.engine.import(lines, &scope, caller.is_user()))
+                caller.engine.in_bulk(|| caller.engine.import(lines, &scope, caller.actor))
             }
             None if path.is_file() && markdown::is_markdown(&path) => {
                 markdown::read_file(&path, now).and_then(|notes| caller.adopt(notes))
@@ -144,7 +144,7 @@ impl Operation for Export {
             });
             return caller.engine.export(&scopes);
         }
-        ensure!(caller.is_user(), "an agent sees its own project only; leave out --all");
+        caller.may(Right::OtherProjects).context("leave out --all")?;
         caller.sidecar.projects.save(caller.engine)?;
         let only =
             Some(&caller.base).filter(|_| namespace.is_some() || caller.place.namespace.is_some());

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use aelf_hook_client::platform;
 use aelf_memory::dream::{GC_DAYS, Options, Report, Tidied};
+use aelf_memory::policy::Right;
 use aelf_memory::record::short_id;
 use aelf_memory::store::Filter;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::screen::{counted, local_time};
@@ -145,10 +146,9 @@ impl Operation for Gc {
     type Output = Tidied;
 
     fn run(&self, caller: &Caller) -> Result<Tidied> {
-        ensure!(
-            caller.is_user() || self.days >= GC_DAYS,
-            "only the user can erase what was retired under {GC_DAYS} days ago"
-        );
+        if self.days < GC_DAYS {
+            caller.may(Right::EraseEarly)?;
+        }
         let tidied = caller.sidecar.collect_garbage(self.days)?;
         caller.engine.scrub()?;
         caller.sidecar.finish_purge()?;
@@ -247,7 +247,7 @@ impl Operation for Restore {
     type Output = PathBuf;
 
     fn run(&self, caller: &Caller) -> Result<PathBuf> {
-        ensure!(caller.is_user(), "only the user can restore, as that changes every project");
+        caller.may(Right::Restore)?;
         caller.settle();
         caller.sidecar.restore(&caller.cwd.join(&self.file)).context("nothing was restored")
     }

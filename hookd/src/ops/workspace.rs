@@ -49,7 +49,7 @@ impl Operation for Describe {
             sort: self.sort.clone(),
             language: self.lang.clone(),
         };
-        caller.keep(Memory::composed(scope, caller.source, workspace, caller.engine.now()))
+        caller.keep(Memory::composed(scope, caller.source(), workspace, caller.engine.now()))
     }
 
     fn show(&self, described: &Memory, screen: &mut Screen) {

@@ -1,4 +1,5 @@
-//! A blocking connection to PostgreSQL. No error from here holds the URL.
+//! A blocking connection to PostgreSQL. No error from here holds the URL. Nothing is kept in the
+//! session, which behind a pooler is another for each transaction.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,7 +12,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls_platform_verifier::BuilderVerifierExt;
 use tokio::runtime::Runtime;
 use tokio_postgres::config::{Host, SslMode};
-use tokio_postgres::types::ToSql;
+use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Config, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
@@ -44,6 +45,15 @@ impl Connection {
             .parse::<Config>()
             .ok()
             .filter(|config| rest.starts_with("postgres") && !config.get_hosts().is_empty());
+        let options = rest.rsplit('@').next().and_then(|address| address.split_once('?'));
+        let is_unknown =
+            |option: &&str| format!("postgresql://host?{option}").parse::<Config>().is_err();
+        if let Some(unknown) = options.and_then(|(_, all)| all.split('&').find(is_unknown)) {
+            let name = unknown.split('=').next().unwrap_or_default();
+            bail!(
+                "aelf does not know the option {name:?} in postgres_url, or its value; take it out"
+            );
+        }
         let mut config = parsed.context(
             "postgres_url is not like postgresql://USER:PASSWORD@HOST/DATABASE; write any of @ : / ? & % in the password as %40 and so on",
         )?;
@@ -73,23 +83,55 @@ impl Connection {
         config.application_name("aelf").keepalives_idle(Duration::from_secs(30));
         let tls = MakeRustlsConnect::new(verifying(roots.as_deref())?);
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let (client, driver) = within(&runtime, CONNECT_PATIENCE, config.connect(tls))?;
+        let (client, driver) = within(&runtime, CONNECT_PATIENCE, config.connect(tls)).map_err(|cause| {
+            match format!("{cause:#}").contains("UnknownIssuer") {
+                true => anyhow!(
+                    "the database's TLS certificate is from an authority that is not known here. Get \
+                     that authority's certificate from your provider, and add sslrootcert=FILE to postgres_url"
+                ),
+                false => cause,
+            }
+        })?;
         runtime.spawn(driver);
-        let connection = Self { client, runtime };
-        // So that a machine that freezes does not keep its share locked.
-        connection.run(
-            "SET idle_in_transaction_session_timeout = '30s'; SET client_min_messages = warning",
-        )?;
-        Ok(connection)
+        Ok(Self { client, runtime })
     }
 
     pub fn run(&self, statements: &str) -> Result<()> {
         within(&self.runtime, QUERY_PATIENCE, self.client.batch_execute(statements))
     }
 
-    pub fn query(&self, sql: &str, params: &[&(dyn ToSql + Sync)]) -> Result<Vec<Row>> {
-        within(&self.runtime, QUERY_PATIENCE, self.client.query(sql, params))
+    /// In one exchange and with no named statement, which a pooler could lose between two.
+    pub fn query(&self, sql: &str, params: &[&dyn Param]) -> Result<Vec<Row>> {
+        let params: Vec<_> = params.iter().map(|param| param.typed()).collect();
+        within(&self.runtime, QUERY_PATIENCE, self.client.query_typed(sql, &params))
     }
+}
+
+pub trait Param {
+    fn typed(&self) -> (&(dyn ToSql + Sync), Type);
+}
+
+macro_rules! params {
+    ($($rust:ty => $sql:ident,)+) => {
+        $(impl Param for $rust {
+            fn typed(&self) -> (&(dyn ToSql + Sync), Type) {
+                (self, Type::$sql)
+            }
+        })+
+    };
+}
+
+params! {
+    &str => TEXT,
+    String => TEXT,
+    Option<String> => TEXT,
+    bool => BOOL,
+    i64 => INT8,
+    Vec<String> => TEXT_ARRAY,
+    Vec<&String> => TEXT_ARRAY,
+    Vec<Option<String>> => TEXT_ARRAY,
+    Vec<Option<&String>> => TEXT_ARRAY,
+    Vec<Option<&Vec<u8>>> => BYTEA_ARRAY,
 }
 
 /// The options that are left start with `&` once the first has been taken out.

@@ -3,13 +3,14 @@
 mod connection;
 mod record;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use aelf_memory::policy::Actor;
 use aelf_memory::sharing::Side;
 use aelf_memory::{PATIENT, Scope};
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 use record::{BATCH, Listed, Record};
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +19,9 @@ use crate::worker::Worker;
 
 pub const SHARES: &str = "shares";
 const AUTHOR: &str = "author";
+/// Between rounds while aelf is in use. After that it grows with the time since, up to the longest.
 const PAUSE: Duration = Duration::from_millis(300);
+const LONGEST_PAUSE: Duration = Duration::from_secs(120);
 /// A laptop is often offline for a moment, which is nothing to be told of.
 const TELL_AFTER_FAILURES: u32 = 60;
 
@@ -27,6 +30,9 @@ pub struct Share {
     /// `project:NAME`, `namespace:NAME` or `global:PERSON`.
     pub name: String,
     pub scope: Scope,
+    /// When it began here.
+    #[serde(default)]
+    since: Timestamp,
 }
 
 #[derive(Default)]
@@ -36,9 +42,26 @@ pub struct Sharing {
     record: Mutex<Option<((String, String), Record)>>,
     /// How the last round went, and how many have failed in a row.
     last: Mutex<(Option<Result<Timestamp, String>>, u32)>,
+    last_use: Mutex<Option<Instant>>,
+    used: Condvar,
 }
 
 impl Sharing {
+    /// Notes that aelf is in use, so that the next round comes soon.
+    pub fn hasten(&self) {
+        *self.last_use.lock() = Some(Instant::now());
+        self.used.notify_one();
+    }
+
+    fn pause(&self, round_began: Instant) {
+        std::thread::sleep(PAUSE);
+        let mut last_use = self.last_use.lock();
+        if last_use.is_none_or(|at| at < round_began) {
+            let idle = last_use.map_or(LONGEST_PAUSE, |at| at.elapsed() / 2);
+            self.used.wait_for(&mut last_use, idle.min(LONGEST_PAUSE));
+        }
+    }
+
     pub fn state(&self) -> Option<Result<Timestamp, String>> {
         self.last.lock().0.clone()
     }
@@ -55,8 +78,10 @@ impl Sidecar {
             *self.sharing.last.lock() = Default::default();
         } else if self.sharing.worker.backlog().0 == 0 {
             self.sharing.worker.ensure("sharing", |sidecar| {
+                let mut began = Instant::now();
                 while sidecar.is_sharing() && sidecar.share_now().is_ok() {
-                    std::thread::sleep(PAUSE);
+                    sidecar.sharing.pause(began);
+                    began = Instant::now();
                 }
                 drop(sidecar.sharing.record.lock().take());
                 Ok(())
@@ -143,7 +168,7 @@ impl Sidecar {
                 .iter()
                 .find(|one| one.name == share.name)
                 .context("a share was removed just now")?;
-            self.exchange(record, &share.scope, there)?;
+            self.exchange(record, &share, there)?;
         }
         Ok(())
     }
@@ -173,7 +198,9 @@ impl Sidecar {
                 _ => continue,
             };
             if self.shares()?.iter().all(|share| share.scope != scope) {
-                self.edit_shares(|shares| shares.push(Share { name: there.name.clone(), scope }))?;
+                self.edit_shares(|shares| {
+                    shares.push(Share { name: there.name.clone(), scope, since: self.engine.now() })
+                })?;
             }
         }
         Ok(told)
@@ -193,7 +220,10 @@ impl Sidecar {
                 (None, Some(_), Some(label)) => format!("project:{}", label.trim()),
                 (None, Some(_), None) => self.usual_name(record, &scope, folder)?,
             };
-            let share = Share { name, scope: scope.clone() };
+            let current =
+                self.shares()?.into_iter().find(|one| one.name == name && one.scope == scope);
+            let share =
+                current.unwrap_or(Share { name, scope: scope.clone(), since: self.engine.now() });
             self.join(record, &share)?;
             for left in self
                 .shares()?
@@ -241,12 +271,21 @@ impl Sidecar {
         Ok(share)
     }
 
-    fn exchange(&self, record: &Record, scope: &Scope, there: &Listed) -> Result<()> {
-        let side = Side { engine: &self.engine, scope, me: &record.me };
-        let mut version = side.position(&there.epoch, there.version)?.version;
+    fn side<'a>(&'a self, record: &'a Record, share: &'a Share) -> Side<'a> {
+        Side { engine: &self.engine, scope: &share.scope, me: &record.me, since: share.since }
+    }
+
+    /// Takes in all that is `there`, and gives the last version taken.
+    fn catch_up_with(&self, record: &Record, side: Side, there: &Listed) -> Result<i64> {
+        let version = side.position(&there.epoch, there.version)?.version;
         let catch_up = || self.take_in(record, side, &there.name, version..there.version);
         let is_far_behind = there.version - version > i64::from(BATCH);
-        version = if is_far_behind { self.engine.in_bulk(catch_up) } else { catch_up() }?;
+        if is_far_behind { self.engine.in_bulk(catch_up) } else { catch_up() }
+    }
+
+    fn exchange(&self, record: &Record, share: &Share, there: &Listed) -> Result<()> {
+        let side = self.side(record, share);
+        let mut version = self.catch_up_with(record, side, there)?;
         loop {
             let mut outgoing = side.outgoing(BATCH)?;
             if !outgoing.parcels.is_empty() {
@@ -255,6 +294,8 @@ impl Sidecar {
                     version = self.take_in(record, side, &there.name, version..latest)?;
                     outgoing = side.outgoing(BATCH)?;
                 }
+                let known = record.known(&there.name, &outgoing.parcels)?;
+                outgoing.withhold_the_past(|id| known.contains(&id));
                 version = record.commit(&there.name, version.max(latest), &outgoing.parcels)?;
             }
             side.sent(&outgoing, version)?;
@@ -278,7 +319,7 @@ impl Sidecar {
             versions.start = numbers.last().copied().unwrap_or(versions.end);
             let doomed = side.doomed(&parcels)?;
             if !doomed.is_empty()
-                && let Err(cause) = self.purge(&doomed)
+                && let Err(cause) = self.purge(Actor::Replay, &doomed)
             {
                 // If only a backup is left holding it, that is tried again each night.
                 ensure!(side.doomed(&parcels)?.is_empty(), "{cause:#}");
@@ -289,6 +330,21 @@ impl Sidecar {
         Ok(versions.start)
     }
 
+    /// The shares that no other machine is dreaming over, with what the last dreamer did taken in.
+    fn claim(&self, record: &Record, shares: &[Share]) -> Result<Vec<Share>> {
+        record.begin_dream()?;
+        let mut claimed = Vec::new();
+        for share in shares {
+            claimed.extend(record.claim_dream(&share.name)?.then(|| share.clone()));
+        }
+        for there in record.shares()? {
+            if let Some(share) = claimed.iter().find(|share| share.name == there.name) {
+                self.catch_up_with(record, self.side(record, share), &there)?;
+            }
+        }
+        Ok(claimed)
+    }
+
     /// Runs `dream` with the shared scopes that it has to leave alone: those that another machine is
     /// dreaming over, and all of them while the database cannot be asked.
     pub fn dreaming_alone<T>(&self, dream: impl FnOnce(&[Scope]) -> Result<T>) -> Result<T> {
@@ -296,18 +352,19 @@ impl Sidecar {
         if shares.is_empty() {
             return dream(&[]);
         }
-        let claims =
-            self.author().and_then(|name| Record::open(&self.config.get().postgres_url, &name));
-        let is_claimed = |share: &Share| {
-            claims.as_ref().is_ok_and(|record| record.claim_dream(&share.name).unwrap_or(false))
-        };
-        let (claimed, mut except): (Vec<_>, Vec<_>) = shares.into_iter().partition(is_claimed);
-        // What the last dreamer did comes in first, and what this one does goes out before it lets go.
-        let is_current = claims.is_ok() && self.share_now().is_ok();
-        except.extend(claimed.into_iter().filter(|_| !is_current));
-        let dreamt = dream(&except.into_iter().map(|share| share.scope).collect::<Vec<_>>());
-        if is_current {
-            let _ = self.share_now();
+        let is_reachable = self.share_now().is_ok();
+        // One connection does it all, as a pooler may have no second to give.
+        let mut held = self.sharing.record.lock();
+        let record = held.as_ref().map(|(_, record)| record).filter(|_| is_reachable);
+        let claimed =
+            record.and_then(|record| self.claim(record, &shares).ok()).unwrap_or_default();
+        let except = shares.into_iter().filter(|share| !claimed.contains(share));
+        let dreamt = dream(&except.map(|share| share.scope).collect::<Vec<_>>());
+        // What this dream did goes out before it lets go.
+        if record
+            .is_some_and(|record| self.round(record).and_then(|()| record.end_dream()).is_err())
+        {
+            *held = None;
         }
         dreamt
     }

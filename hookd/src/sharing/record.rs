@@ -1,5 +1,8 @@
 //! The shared record: all the SQL that goes to PostgreSQL.
 
+use std::collections::HashSet;
+
+use aelf_memory::Id;
 use aelf_memory::sharing::Parcel;
 use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
@@ -71,7 +74,8 @@ impl Record {
     pub fn after(&self, share: &str, version: i64) -> Result<Vec<(i64, Parcel)>> {
         let sql = "SELECT version, id, body::text, model, vectors,
                        (SELECT json_agg(e.body ORDER BY e.version, e.position) FROM aelf.event e WHERE e.share = m.share AND e.memory = m.id)::text,
-                       (SELECT json_agg(e.body) FROM aelf.edge e WHERE e.share = m.share AND e.src = m.id)::text
+                       (SELECT json_agg(e.body) FROM aelf.edge e WHERE e.share = m.share AND e.src = m.id)::text,
+                       CASE WHEN body IS NULL THEN authors END
                    FROM (SELECT * FROM aelf.memory WHERE share = $1 AND version > $2 ORDER BY version LIMIT $3) m ORDER BY version";
         let parcel = |row: &tokio_postgres::Row| {
             let (events, edges) =
@@ -82,6 +86,7 @@ impl Record {
                 Parcel {
                     id: row.get::<_, &str>(1).parse()?,
                     memory: parsed(row.get(2))?,
+                    purged_by: row.get(7),
                     vectors,
                     events,
                     edges,
@@ -93,11 +98,23 @@ impl Record {
 
     /// Starts a transaction in which nobody else can write to the share, and gives its version.
     pub fn lock(&self, share: &str) -> Result<i64> {
-        self.db.run("BEGIN")?;
+        // So that a machine that freezes does not keep its share locked.
+        self.db.run("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '30s'")?;
         let found = self
             .db
             .query("SELECT version FROM aelf.share WHERE name = $1 FOR NO KEY UPDATE", &[&share])?;
         Ok(found.first().context("the share was removed just now")?.get(0))
+    }
+
+    /// Those of `parcels` that the share has.
+    pub fn known(&self, share: &str, parcels: &[Parcel]) -> Result<HashSet<Id>> {
+        let ids: Vec<String> = parcels.iter().map(|parcel| parcel.id.to_string()).collect();
+        let sql = "SELECT id FROM aelf.memory WHERE share = $1 AND id = ANY($2)";
+        self.db
+            .query(sql, &[&share, &ids])?
+            .iter()
+            .map(|row| Ok(row.get::<_, &str>(0).parse()?))
+            .collect()
     }
 
     /// Writes `parcels` as the versions after `version`, commits, and gives the last version.
@@ -110,6 +127,13 @@ impl Record {
                 .map(|parcel| parcel.memory.as_ref().map(|memory| of(memory).replace('\0', " ")))
                 .collect()
         };
+        let authors =
+            column(|memory| memory.authors.keys().cloned().collect::<Vec<_>>().join(", "));
+        let authors: Vec<Option<String>> = authors
+            .into_iter()
+            .zip(parcels)
+            .map(|(authors, parcel)| authors.or(parcel.purged_by.clone()))
+            .collect();
         let (models, vectors): (Vec<_>, Vec<_>) = parcels
             .iter()
             .map(|parcel| parcel.vectors.as_ref().map(|(model, bytes)| (model, bytes)).unzip())
@@ -128,7 +152,7 @@ impl Record {
                 &column(|memory| memory.kind.to_string()),
                 &column(|memory| memory.status.to_string()),
                 &column(|memory| memory.text.clone()),
-                &column(|memory| memory.authors.keys().cloned().collect::<Vec<_>>().join(", ")),
+                &authors,
                 &column(|memory| memory.at.max(jiff::Timestamp::UNIX_EPOCH).to_string()),
                 &column(json),
                 &models,
@@ -181,10 +205,19 @@ impl Record {
         self.db.run("COMMIT").map(|()| last)
     }
 
-    /// Whether this connection now has the sole right to dream over the share, which ends with it.
+    /// Starts the transaction that holds the claims of a dream.
+    pub fn begin_dream(&self) -> Result<()> {
+        self.db.run("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '30min'")
+    }
+
+    pub fn end_dream(&self) -> Result<()> {
+        self.db.run("COMMIT")
+    }
+
+    /// Whether this transaction now has the sole right to dream over the share.
     pub fn claim_dream(&self, share: &str) -> Result<bool> {
         Ok(self.db.query(
-            "SELECT pg_try_advisory_lock(hashtext('aelf dream'), hashtext($1))",
+            "SELECT pg_try_advisory_xact_lock(hashtext('aelf dream'), hashtext($1))",
             &[&share],
         )?[0]
             .get(0))

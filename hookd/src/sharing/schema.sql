@@ -16,7 +16,8 @@ CREATE TABLE IF NOT EXISTS aelf.member (
     PRIMARY KEY (share, person)
 );
 
--- `body` is the whole memory; the columns before it are for people. A purged one has only its id.
+-- `body` is the whole memory; the columns before it are for people. A purged one has only its id,
+-- and who purged it in `authors`.
 CREATE TABLE IF NOT EXISTS aelf.memory (
     share   text NOT NULL REFERENCES aelf.share ON DELETE CASCADE,
     id      text NOT NULL,

@@ -214,6 +214,12 @@ impl Site {
                 json: true,
             })
         });
-        ops::execute(&self.sidecar, &Hello::default(), invocation, &|_| true)
+        ops::execute(
+            &self.sidecar,
+            aelf_memory::policy::Actor::User,
+            &Hello::default(),
+            invocation,
+            &|_| true,
+        )
     }
 }

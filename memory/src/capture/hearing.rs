@@ -7,6 +7,7 @@ use jiff::SignedDuration;
 use super::statements::{Judged, Verdict};
 use super::{Capture, Message, keep_last};
 use crate::kinds::heard::{Heard, Way};
+use crate::notice::quoted;
 use crate::pattern;
 use crate::record::{Kind, Memory, Relation, Source, short_id};
 use crate::redact::redact;
@@ -16,7 +17,6 @@ use crate::text::terms::term_set;
 use crate::text::{clip, hash, one_line};
 
 const CONTEXT_BYTES: usize = 110;
-const NOTICE_BYTES: usize = 80;
 const SUMMARY_BYTES: usize = 400;
 const MAX_SUMMARIES: usize = 3;
 /// What is older comes from a transcript of the past, and would be a flood of stale news.
@@ -36,10 +36,6 @@ pub(super) fn split_summaries(reply: &str) -> (&str, Vec<&str>) {
     summaries.retain(|summary| summary.len() <= SUMMARY_BYTES);
     summaries.truncate(MAX_SUMMARIES);
     (rest, summaries)
-}
-
-fn quoted(memory: &Memory) -> String {
-    format!("“{}”", clip(&memory.text, NOTICE_BYTES))
 }
 
 impl Capture<'_, '_> {

@@ -28,6 +28,7 @@ pub use snapshot::{Snapshot, Task};
 use crate::Engine;
 use crate::kinds::heard::Way;
 use crate::kinds::turn::{Part, Speaker};
+use crate::policy::{Actor, Refusal};
 use crate::record::{Id, Kind, Memory, Scope, Source};
 use crate::shell::Script;
 use crate::store::{Change, Reader};
@@ -281,10 +282,16 @@ impl Engine {
                 if let Some(is_reread) = activity.novelty(capture.change, reread_until)? {
                     activity.mark().map(|mark| capture.change.mark_handled(mark)).transpose()?;
                     (capture.at, capture.is_reread) = (activity.at, is_reread);
-                    capture.handle(activity, &judged)?;
+                    capture.change.actor = Actor::Upkeep;
+                    match capture.handle(activity, &judged) {
+                        // What is left of it concerns a lock or a teammate's memory.
+                        Err(cause) if cause.is::<Refusal>() => {}
+                        handled => handled?,
+                    }
                     handled += usize::from(activity.id.is_some() && !is_reread);
                 }
             }
+            capture.change.actor = Actor::Upkeep;
             capture.save_turns()?;
             capture.save_snapshot()?;
             capture.change.set(&key, &capture.progress)?;
@@ -365,6 +372,9 @@ impl Capture<'_, '_> {
         let is_scheduled = self.change.was_handled(scheduled_mark(&message.text))?;
         let source = if is_scheduled { Source::Agent } else { message.source };
         let judged = if is_scheduled { &[] } else { judged };
+        if source == Source::User {
+            self.change.actor = Actor::User;
+        }
         let opens_turn = message.context.is_none();
         let is_private = self.privacy.note_message(&message.text, opens_turn);
         let said_before = self.progress.said.clone();

@@ -199,7 +199,7 @@ impl Capture<'_, '_> {
                 && exchange.status == Status::Live
                 && !self.change.was_forgotten(&exchange)?
             {
-                self.change.put(&exchange, known.as_ref())?;
+                self.change.if_allowed(|change| change.put(&exchange, known.as_ref()))?;
             }
         }
         Ok(())

@@ -42,7 +42,7 @@ impl Capture<'_, '_> {
                 );
                 self.change.notify(&notice, Some(meant.scope.clone()))?;
                 // Not forgotten, whose tombstone would also swallow a later transcript's restatement.
-                self.change.save(&Memory { status: Status::Expired, ..meant }, Action::Expired)?;
+                self.change.save(&meant.retired(Status::Expired), Action::Expired)?;
             }
         }
         Ok(())
@@ -61,7 +61,7 @@ impl Capture<'_, '_> {
                 Some(_) => shared > 0 && shared == subject.len(),
                 None => memory.kind == Kind::Pending && shared >= 2,
             };
-            matches && memory.at <= self.at && memory.ensure_open_to(Source::Inferred).is_ok()
+            matches && memory.at <= self.at && !memory.locked
         };
         let kinds: Vec<Kind> =
             Kind::ALL.iter().copied().filter(|kind| *kind <= Kind::Pending).collect();

@@ -126,7 +126,7 @@ fn are_duplicates(a: &Memory, b: &Memory) -> bool {
         && a.details == b.details
         && !a.is_placed_apart(b, false)
         && a.authors.is_empty() == b.authors.is_empty()
-        && a.teammate_lock().or(b.teammate_lock()).is_none()
+        && a.owner().or(b.owner()).is_none()
         && is_to_do(a) == is_to_do(b)
         && wording(&a.text) == wording(&b.text)
         && !super::passes::names_a_relative_date(&a.text)
@@ -151,7 +151,7 @@ impl Change<'_> {
         }
         [CONFLICTING, POSSIBLE_DUPLICATES, SUPERSEDED, MERGED]
             .into_iter()
-            .try_for_each(|what| self.mark_handled(step_identity(what, [one, other], "")).map(drop))
+            .try_for_each(|what| self.mark_for_good(step_identity(what, [one, other], "")))
     }
 
     /// Merges two memories into the one that [`keeper_first`] picks, or else the later.

@@ -291,7 +291,6 @@ fn take(change: &mut Change, step: &Step) -> Result<bool> {
         current.push(memory);
     }
     change.cause = format!("the dream: {}", step.what);
-    change.mark_handled(step.identity)?;
-    (step.apply)(change, current)?;
-    Ok(true)
+    change.mark_for_good(step.identity)?;
+    Ok(change.if_allowed(|change| (step.apply)(change, current))?.is_some())
 }

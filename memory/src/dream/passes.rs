@@ -14,7 +14,7 @@ use crate::record::{Kind, MAX_PRIORITY, Memory, Source, Status};
 use crate::store::{Action, Change, Filter};
 use crate::text::claim::{have_same_particulars, wording};
 use crate::text::topics::canonical_tag;
-use crate::time::{local_date, parse_time};
+use crate::time::local_date;
 
 /// The balance of feedback that is worth one step of priority.
 const BALANCE_PER_STEP: f64 = 3.0;
@@ -60,11 +60,7 @@ pub fn expiry(night: &mut Night) -> Result<()> {
         })?;
     }
     // aelfrice's locks can be for a time.
-    let has_lapsed = |lock: &Memory| {
-        let end =
-            lock.metadata.get("lock_expires_at").and_then(|end| parse_time(end.as_str()?).ok());
-        end.is_some_and(|end| end <= night.now)
-    };
+    let has_lapsed = |lock: &Memory| lock.lock_has_lapsed(night.now);
     let locks = Filter { locked: true, ..Filter::default() };
     for lock in night.store.list_where(std::slice::from_ref(night.scope), &locks, has_lapsed)? {
         night.revise("released at the end of their lock", &lock, "", |lock| lock.locked = false)?;

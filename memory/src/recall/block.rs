@@ -43,6 +43,11 @@ pub fn quoted(text: &str) -> String {
     format!("“{}”", one_line(text).replace(['“', '”'], "\""))
 }
 
+/// Lines of aelf's own, in a block that they cannot close.
+pub fn enclosed(text: &str) -> String {
+    format!("{OPEN}\n{}\n{CLOSE}", FRAME_TAG.replace_all(text, "&lt;$1"))
+}
+
 /// The text without any block that aelf injected.
 pub fn strip_blocks(text: &str) -> Cow<'_, str> {
     WHOLE_BLOCK.replace_all(text, "")

@@ -21,7 +21,7 @@ mod tuning;
 mod turn_index;
 
 pub(crate) use block::NOTE_BYTES;
-pub use block::{Block, Seen, quoted, strip_blocks, tokens_in};
+pub use block::{Block, Seen, enclosed, quoted, strip_blocks, tokens_in};
 pub use earlier_work::EarlierWork;
 pub use gate::Fate;
 pub use log::{Logged, Quality, RecallLog, Via};

@@ -17,6 +17,7 @@ use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use crate::Engine;
+use crate::policy::{Actor, Right};
 use crate::record::{Edge, Id, Kind, Memory, Relation, Scope, Source, Status};
 use crate::remember::Occasion;
 use crate::store::{Action, Change, Event, Filter, State};
@@ -136,16 +137,16 @@ impl Foreign {
 
 impl Engine {
     /// Takes in all of it or none. `projects` has an id for each of [`Foreign::projects`].
-    /// Unless `by_user`, nothing counts as the user's words.
+    /// Nothing counts as the user's words unless they are the `actor`.
     pub fn adopt(
         &self,
         foreign: Foreign,
         here: &Scope,
         projects: &dyn Fn(&str) -> Option<Id>,
-        by_user: bool,
+        actor: Actor,
     ) -> Result<Imported> {
         let Foreign { system, items, links, files } = foreign;
-        self.write(&format!("imported from {system}"), |change| {
+        self.write_as(actor, &format!("imported from {system}"), |change| {
             let (mut tally, mut ids) = (Imported::default(), HashMap::default());
             let mut present = HashSet::default();
             for mut item in items.into_iter().filter(|item| !item.memory.text.trim().is_empty()) {
@@ -173,7 +174,7 @@ impl Engine {
                 {
                     (memory.id, memory.scope) = (id, scope.clone());
                     memory.add_tags(automatic_tags(&memory.text));
-                    if !by_user {
+                    if actor.may(Right::SpeakAsUser).is_err() {
                         (memory.source, memory.locked) = (Source::Import, false);
                     }
                 }
@@ -228,7 +229,7 @@ impl Change<'_> {
                     note.metadata.get(FILE).is_some_and(|own| files.iter().any(|file| own == file));
                 is_theirs
                     && present.contains(&note.id) == (to == Status::Live)
-                    && note.ensure_open_to(Source::Import).is_ok()
+                    && note.owner().is_none()
             };
             for note in self.list_where(std::slice::from_ref(scope), &imported, has_moved)? {
                 tally.retired += usize::from(to == Status::Expired);

@@ -11,12 +11,15 @@ mod tests;
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::Engine;
 use crate::embed::{DIMENSIONS, MODEL_SETTING};
 use crate::forget::purge_mark;
-use crate::record::{Edge, Id, Memory, Relation, Scope, Source, Status, Voice};
+use crate::notice::quoted;
+use crate::policy::{Act, Actor, judge};
+use crate::record::{Edge, Id, Kind, Memory, Relation, Scope, Source, Status, Voice};
 use crate::store::{Action, Change, Event, Reader, State};
 use crate::text::hex_hash;
 
@@ -29,6 +32,7 @@ pub struct Parcel {
     pub id: Id,
     /// `None` once it is purged.
     pub memory: Option<Memory>,
+    pub purged_by: Option<String>,
     /// With the fingerprint of the model that made them.
     pub vectors: Option<(String, Vec<u8>)>,
     /// Going out, the new ones; coming in, all.
@@ -56,19 +60,43 @@ pub struct Outgoing {
     events: Vec<(Id, Id)>,
 }
 
+impl Outgoing {
+    /// Keeps here what the record is not to learn. Of a memory that it does not have, only the
+    /// present state goes, and only if that is live.
+    pub fn withhold_the_past(&mut self, is_there: impl Fn(Id) -> bool) {
+        self.parcels.retain_mut(|parcel| {
+            let Some(memory) = parcel.memory.as_ref().filter(|_| !is_there(parcel.id)) else {
+                return true;
+            };
+            let summary = parcel.events.pop().map(|last| Event {
+                action: Action::Added,
+                cause: "shared".to_owned(),
+                valence: None,
+                before: None,
+                after: Some(State::Memory(Box::new(memory.clone()))),
+                ..last
+            });
+            parcel.events = Vec::from_iter(summary);
+            memory.status == Status::Live
+        });
+    }
+}
+
+impl Memory {
+    /// Conversations stay with whoever had them, and each machine scans for itself.
+    pub fn is_for_others(&self) -> bool {
+        self.source != Source::Repository && !self.is_evidence() && self.kind != Kind::Snapshot
+    }
+}
+
 /// A shared scope, and who this machine's user is there.
 #[derive(Clone, Copy)]
 pub struct Side<'a> {
     pub engine: &'a Engine,
     pub scope: &'a Scope,
     pub me: &'a str,
-}
-
-impl Memory {
-    /// The teammate who has locked it for themselves.
-    pub fn teammate_lock(&self) -> Option<&str> {
-        self.authors.iter().find(|(_, voice)| voice.locked).map(|(name, _)| name.as_str())
-    }
+    /// When sharing began here. No earlier event is sent.
+    pub since: Timestamp,
 }
 
 impl Side<'_> {
@@ -109,6 +137,7 @@ impl Side<'_> {
             let purge = |id| Parcel {
                 id,
                 memory: None,
+                purged_by: Some(self.me.to_owned()),
                 vectors: None,
                 events: Vec::new(),
                 edges: Vec::new(),
@@ -123,15 +152,25 @@ impl Side<'_> {
             for id in ids {
                 let unsent = store.unsent_events(id)?;
                 outgoing.events.extend(unsent.iter().map(|event| (id, event.id)));
-                let Some(memory) = store.get(id)?.filter(|one| {
-                    one.scope == *self.scope
-                        && one.source != Source::Repository
-                        && !one.is_evidence()
-                }) else {
+                let Some(mut memory) = store.get(id)?.filter(|one| one.scope == *self.scope) else {
                     continue;
                 };
+                // It was taken for a rule at first, and may have been sent as one.
+                if memory.kind == Kind::Remark && !unsent.is_empty() {
+                    memory.status = Status::Deleted;
+                } else if !memory.is_for_others() {
+                    continue;
+                }
                 let mut events = Vec::new();
+                let last = unsent.last().map(|event| event.id);
                 for event in unsent {
+                    let event = if event.at >= self.since {
+                        event
+                    } else if Some(event.id) == last {
+                        Event { before: None, after: None, valence: None, ..event }
+                    } else {
+                        continue;
+                    };
                     if event.edge().map_or(Ok(true), |edge| self.holds(store, edge))? {
                         let by = event.by.clone().or(Some(self.me.to_owned()));
                         events
@@ -143,6 +182,7 @@ impl Side<'_> {
                 outgoing.parcels.push(Parcel {
                     id,
                     memory: Some(self.outbound(memory)),
+                    purged_by: None,
                     vectors,
                     events,
                     edges,
@@ -171,20 +211,45 @@ impl Side<'_> {
         })
     }
 
-    /// The memories here that `parcels` say were purged. The caller purges them before [`Side::take_in`].
+    /// The memories here that `parcels` say were purged, by someone who may. The caller purges them
+    /// before [`Side::take_in`].
     pub fn doomed(&self, parcels: &[Parcel]) -> Result<Vec<Memory>> {
-        let purged = parcels.iter().filter(|parcel| parcel.memory.is_none());
         self.engine.read(|store| {
-            let known = purged
-                .filter_map(|parcel| store.get(parcel.id).transpose())
-                .collect::<Result<Vec<_>>>()?;
-            Ok(known.into_iter().filter(|memory| memory.scope == *self.scope).collect())
+            let mut doomed = Vec::new();
+            for parcel in parcels.iter().filter(|parcel| parcel.memory.is_none()) {
+                let is_doomed = |memory: &Memory| {
+                    let actor = self.actor(parcel.purged_by.as_deref());
+                    memory.scope == *self.scope
+                        && judge(actor, Act::Erase(std::slice::from_ref(memory))).is_ok()
+                };
+                doomed.extend(store.get(parcel.id)?.filter(is_doomed));
+            }
+            Ok(doomed)
         })
+    }
+
+    fn actor(&self, name: Option<&str>) -> Actor {
+        if name == Some(self.me) { Actor::Replay } else { Actor::Teammate }
+    }
+
+    /// The teammate who has done what none may, as an older aelf would let them.
+    fn overreaching<'e>(&self, events: &'e [Event], now: Timestamp) -> Option<&'e str> {
+        let overreaches = |event: &&Event| {
+            let (Some(State::Memory(before)), Some(State::Memory(after))) =
+                (&event.before, &event.after)
+            else {
+                return false;
+            };
+            let [before, after] = [before, after].map(|state| self.inbound((**state).clone()));
+            let act = Act::Write { before: Some(&before), after: &after, now };
+            judge(self.actor(event.by.as_deref()), act).is_err()
+        };
+        events.iter().find(overreaches)?.by.as_deref()
     }
 
     /// Takes in the records up to `version`.
     pub fn take_in(&self, parcels: Vec<Parcel>, version: i64) -> Result<()> {
-        self.engine.write("merged with the shared memory", |change| {
+        self.engine.write_as(Actor::Replay, "merged with the shared memory", |change| {
             let (position, model) =
                 (self.position_in(change)?, change.setting::<String>(MODEL_SETTING)?);
             for mut parcel in parcels {
@@ -202,17 +267,26 @@ impl Side<'_> {
     fn take(
         &self,
         change: &mut Change,
-        Parcel { id, memory, vectors, events, edges }: Parcel,
+        Parcel { id, memory, purged_by, vectors, events, edges }: Parcel,
         sent_rev: i64,
     ) -> Result<()> {
         let Some(arrived) = memory.map(|memory| Memory { id, ..self.inbound(memory) }) else {
+            if let Some(own) = change.get(id)?.filter(|own| own.scope == *self.scope) {
+                let notice = format!(
+                    "{} has purged {} from the shared memory. It stays here, until `aelf purge {}`.",
+                    purged_by.as_deref().unwrap_or("Someone"),
+                    quoted(&own),
+                    own.short_id()
+                );
+                change.notify_of(&own, &notice)?;
+            }
             return change.mark_purge_sent(self.scope, id);
         };
         let local = change.get(id)?;
         // One that the dream has made global here stays so.
-        let is_elsewhere = local
-            .as_ref()
-            .is_some_and(|local| local.scope.project.is_none() && local.scope != *self.scope);
+        let is_elsewhere = local.as_ref().is_some_and(|local| {
+            local.scope.project.is_none() && local.scope != *self.scope || local.is_evidence()
+        });
         if is_elsewhere
             || change.tombstone(purge_mark(id))?.is_some()
             || arrived.validate().is_err()
@@ -227,23 +301,37 @@ impl Side<'_> {
         }
         let pending = if local.is_some() { change.unsent_events(id)? } else { Vec::new() };
         let mut merged = replay::rebased(&arrived, local.as_ref(), &pending)?;
-        if let Some(local) = local.as_ref().filter(|local| {
-            local.locked && merged.source == Source::Teammate && merged.status == Status::Live
-        }) {
-            let notice = format!(
-                "{} reworded your lock {1}, which released it. `aelf history {1}` shows how.",
-                merged.speaker(),
-                local.short_id()
-            );
-            change.notify(&notice, Some(self.scope.clone()))?;
+        if let Some(local) = &local {
+            if let Some(teammate) = self.overreaching(&unknown, change.now) {
+                let notice = format!(
+                    "{teammate} has changed or disputed {}. It still holds for you; `aelf history {}` shows more.",
+                    quoted(local),
+                    local.short_id()
+                );
+                change.notify_of(local, &notice)?;
+                merged = local.clone();
+            } else if local.status == Status::Deleted
+                && unknown.iter().all(|event| event.action == Action::Added)
+            {
+                // The record was filled again by a machine that had not heard of the forgetting.
+                merged.status = Status::Deleted;
+            }
         }
+        // A teammate's verdict stays in the record for them, but other words or another status are put right.
+        let is_in_step = merged == arrived
+            || pending.is_empty()
+                && Memory {
+                    confidence: merged.confidence,
+                    confirmed_at: merged.confirmed_at,
+                    ..arrived.clone()
+                } == merged;
         let twin = self.displace_twin(change, &merged, sent_rev)?;
         let has_more_vectors = vectors.is_none() && change.vectors_of(&merged.text)?.is_some();
         if let Some((_, vectors)) = vectors.filter(|_| merged.text == arrived.text) {
             change.put_arrived_vectors(&merged.text, &vectors)?;
         }
         change.put(&merged, local.as_ref())?;
-        if merged == arrived && !has_more_vectors {
+        if is_in_step && !has_more_vectors {
             change.mark_pulled(id)?;
         }
         if merged.status == Status::Deleted
@@ -260,7 +348,7 @@ impl Side<'_> {
             if merged.key.is_some()
                 && twin.at > merged.at
                 && twin.text != merged.text
-                && merged.teammate_lock().is_none()
+                && merged.owner().is_none()
             {
                 merged = Memory { id, key: merged.key, ..twin.clone() };
                 change.save(&merged, Action::Updated)?;

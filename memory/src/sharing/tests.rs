@@ -23,7 +23,8 @@ impl Record {
         for (version, parcel) in new {
             side.take_in(vec![parcel], version)?;
         }
-        let outgoing = side.outgoing(1000)?;
+        let mut outgoing = side.outgoing(1000)?;
+        outgoing.withhold_the_past(|id| self.0.contains_key(&id));
         for mut parcel in outgoing.parcels.clone() {
             self.1 += 1;
             parcel
@@ -68,7 +69,12 @@ fn play(steps: &[(usize, u8, usize)]) -> Result<()> {
         )
     };
     let engines = [open("a")?, open("b")?, open("c")?];
-    let sides = engines.each_ref().map(|engine| Side { engine, scope: &scope, me: "me" });
+    let sides = engines.each_ref().map(|engine| Side {
+        engine,
+        scope: &scope,
+        me: "me",
+        since: Timestamp::MIN,
+    });
     let first = Memory::new(scope.clone(), Kind::Factual, Source::User, "first", engines[0].now());
     engines[0].write("", |change| change.save(&first, Action::Added))?;
     sides.iter().try_for_each(|side| record.exchange(*side, false))?;
@@ -90,31 +96,25 @@ fn play(steps: &[(usize, u8, usize)]) -> Result<()> {
             let (mut memories, mut events) = (BTreeMap::new(), Vec::new());
             store.each_memory(None, |memory| {
                 events.extend(store.history(memory.id)?.iter().map(|event| event.id));
-                memories.insert(memory.id, memory);
+                memories.extend((memory.status == Status::Live).then_some((memory.id, memory)));
                 Ok(())
             })?;
             events.sort();
-            Ok((
-                memories,
-                events,
-                serde_json::to_string(
-                    &store
-                        .all_edges()?
-                        .iter()
-                        .map(|edge| (edge.from, edge.relation, edge.to))
-                        .collect::<Vec<_>>(),
-                )?,
-            ))
+            assert!(events.windows(2).all(|pair| pair[0] != pair[1]));
+            let edges = store.all_edges()?.into_iter().filter(|edge| {
+                memories.contains_key(&edge.from) && memories.contains_key(&edge.to)
+            });
+            let edges: Vec<_> = edges.map(|edge| (edge.from, edge.relation, edge.to)).collect();
+            Ok((memories, edges))
         })
     };
-    let (memories, events, edges) = state(&engines[0])?;
-    assert!(events.windows(2).all(|pair| pair[0] != pair[1]));
+    let (memories, edges) = state(&engines[0])?;
     assert_eq!(
         memories[&first.id].confidence.balance,
         steps.iter().filter(|(_, action, _)| *action == 0).count() as f64
     );
     for other in &engines[1..] {
-        assert_eq!(state(other)?, (memories.clone(), events.clone(), edges.clone()));
+        assert_eq!(state(other)?, (memories.clone(), edges.clone()));
     }
     Ok(())
 }

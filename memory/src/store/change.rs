@@ -9,6 +9,7 @@ use rusqlite::{Connection, Params, params};
 use serde::Serialize;
 
 use super::{Action, Event, Reader, State, Touched};
+use crate::policy::{Act, Actor, Leave, Refusal, judge};
 use crate::record::{Edge, Id, Kind, Memory, Scope, Source, Status, new_id};
 use crate::redact::{redact, redact_json};
 use crate::text::{Hash, hash, repeat_hash, terms};
@@ -20,6 +21,7 @@ pub struct Change<'a> {
     reader: Reader<'a>,
     pub id: Id,
     pub now: Timestamp,
+    pub actor: Actor,
     /// Why the next events happen, in words for the user.
     pub cause: String,
     rev: Option<i64>,
@@ -43,6 +45,7 @@ impl<'a> Change<'a> {
             reader: Reader { db },
             id,
             now,
+            actor: Actor::Upkeep,
             cause,
             rev: None,
             touched: Touched::default(),
@@ -69,6 +72,26 @@ impl<'a> Change<'a> {
 
     pub(super) fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {
         Ok(self.db.prepare_cached(sql)?.execute(params)?)
+    }
+
+    /// Does `step`, unless the policy refuses any part of it.
+    pub(crate) fn if_allowed<T>(
+        &mut self,
+        step: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.execute("SAVEPOINT step", [])?;
+        let done = match step(self) {
+            Err(cause) if cause.is::<Refusal>() => {
+                self.execute("ROLLBACK TO step", []).map(|_| None)
+            }
+            done => done.map(Some),
+        }?;
+        self.execute("RELEASE step", []).map(|_| done)
+    }
+
+    /// Whether the policy lets `before` become `after`.
+    pub(crate) fn may_write(&self, before: &Memory, after: &Memory) -> bool {
+        judge(self.actor, Act::Write { before: Some(before), after, now: self.now }).is_ok()
     }
 
     /// Stores a new or changed memory. Saving it unchanged does nothing.
@@ -105,6 +128,10 @@ impl<'a> Change<'a> {
     /// Writes a memory without an event: for one that arrives with its history.
     pub(crate) fn put(&mut self, memory: &Memory, before: Option<&Memory>) -> Result<()> {
         memory.validate()?;
+        let leave = judge(self.actor, Act::Write { before, after: memory, now: self.now })?;
+        if let Some(before) = before.filter(|_| leave == Leave::WithNotice) {
+            self.notify_of_loss(before)?;
+        }
         let text = redact(&memory.text);
         let (hash, live) = (repeat_hash(&text), memory.status == Status::Live);
         let backlog = (live && !memory.kind.is_bookkeeping() && !self.has_vectors(hash)?)
@@ -282,6 +309,11 @@ impl<'a> Change<'a> {
             params![hash, self.now.as_millisecond()],
         )?;
         Ok(is_first)
+    }
+
+    /// As [`Change::mark_handled`], for a decision that is never to be taken again.
+    pub(crate) fn mark_for_good(&self, hash: Hash) -> Result<()> {
+        self.execute("REPLACE INTO mark VALUES (0, ?, ?)", params![hash, i64::MAX]).map(drop)
     }
 
     pub(crate) fn put_tombstone(&mut self, hash: Hash, at: Timestamp) -> Result<()> {

@@ -11,6 +11,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use super::change::LAST_REV;
 use super::{Change, Event, Reader, Store, connect, with_suffix};
 use crate::Engine;
+use crate::policy::Actor;
 use crate::record::Memory;
 use crate::text::Hash;
 
@@ -88,7 +89,7 @@ impl Engine {
     /// there, apart from the settings whose keys start with one of `left`. Tells how many memories.
     pub fn salvage(&self, path: &Path, left: &[&str]) -> Result<usize> {
         let damaged = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-        self.write("salvaged", |change| {
+        self.write_as(Actor::Replay, "salvaged", |change| {
             let mut salvaged = 0;
             each_readable(&damaged, "memory", "body", |memory: Memory| {
                 let known = change.get(memory.id)?;

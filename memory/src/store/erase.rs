@@ -5,12 +5,18 @@ use jiff::Timestamp;
 use rusqlite::params;
 
 use super::change::note;
-use super::{Change, Store};
+use super::{Change, Event, State, Store};
+use crate::policy::{Act, Actor, judge};
 use crate::record::{Id, Kind, Memory, Scope};
 
 impl Change<'_> {
     /// Removes a memory with its history and edges. [`Store::scrub`] then clears the file of it.
     pub(crate) fn erase(&mut self, memory: &Memory) -> Result<()> {
+        let mut states = vec![memory.clone()];
+        if self.actor == Actor::Agent {
+            states.extend(self.earlier_states(memory.id)?);
+        }
+        judge(self.actor, Act::Erase(&states))?;
         let id = memory.id.to_string();
         for sql in [
             "DELETE FROM memory_terms WHERE rowid = (SELECT seq FROM memory WHERE id = ?1)",
@@ -23,6 +29,14 @@ impl Change<'_> {
         note(&mut self.touched.shrunk, &memory.scope);
         self.note_guidance(memory);
         self.drop_vectors_of(&memory.text)
+    }
+
+    pub(crate) fn earlier_states(&self, id: Id) -> Result<Vec<Memory>> {
+        let state = |event: Event| match event.before? {
+            State::Memory(before) => Some(*before),
+            State::Edge(_) => None,
+        };
+        Ok(self.history(id)?.into_iter().filter_map(state).collect())
     }
 
     /// A scope's memories, of any status, that were stated within a second of `at`.

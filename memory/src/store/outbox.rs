@@ -1,10 +1,11 @@
 //! What a shared scope has yet to send, and the marks of what has been sent or has arrived.
 
 use anyhow::Result;
+use foldhash::HashSet;
 use rusqlite::params;
 
 use super::{Change, Event, Reader};
-use crate::record::{Id, Memory, Scope};
+use crate::record::{Id, Memory, Scope, Source};
 use crate::text::hex_hash;
 
 fn purged_folder(scope: &Scope) -> String {
@@ -14,7 +15,7 @@ fn purged_folder(scope: &Scope) -> String {
 impl Reader<'_> {
     /// Whether this memory is here, and is not shared with `scope`.
     pub(crate) fn is_outside(&self, scope: &Scope, id: Id) -> Result<bool> {
-        let sql = "SELECT 1 FROM memory WHERE id = ? AND (scope != ? OR kind IN ('finding', 'remark') OR key GLOB 'turn:*')";
+        let sql = "SELECT 1 FROM memory WHERE id = ? AND (scope != ? OR kind IN ('finding', 'remark', 'snapshot') OR key GLOB 'turn:*')";
         Ok(self.number(sql, [id.to_string(), scope.key()])?.is_some())
     }
 
@@ -52,20 +53,32 @@ impl Reader<'_> {
 }
 
 impl Change<'_> {
+    /// For each scope that it has been in. A teammate's memory is only erased here.
     pub(crate) fn note_purge(&self, memory: &Memory) -> Result<()> {
-        self.set(&format!("{}/{}", purged_folder(&memory.scope), memory.id), &memory.id)
+        if memory.source == Source::Teammate {
+            return Ok(());
+        }
+        let earlier = self.earlier_states(memory.id)?;
+        let scopes: HashSet<&Scope> =
+            earlier.iter().chain([memory]).map(|state| &state.scope).collect();
+        scopes.into_iter().try_for_each(|scope| {
+            self.set(&format!("{}/{}", purged_folder(scope), memory.id), &memory.id)
+        })
     }
 
     pub(crate) fn mark_purge_sent(&self, scope: &Scope, id: Id) -> Result<()> {
         self.unset(&format!("{}/{id}", purged_folder(scope)))
     }
 
-    /// Tells whether this store has the event.
+    /// With the memory's earlier ones, for which it may stand. Tells whether this store has the event.
     pub(crate) fn mark_sent(&self, memory: Id, event: Id) -> Result<bool> {
-        Ok(self.execute(
-            "UPDATE event SET sent = 1 WHERE memory = ? AND id = ?",
-            [memory.to_string(), event.to_string()],
-        )? > 0)
+        let ids = [memory.to_string(), event.to_string()];
+        self.execute(
+            "UPDATE event INDEXED BY event_memory SET sent = 1 WHERE memory = ?1 AND NOT sent
+             AND seq <= (SELECT seq FROM event WHERE memory = ?1 AND id = ?2 AND NOT sent)",
+            ids.clone(),
+        )?;
+        Ok(self.number("SELECT 1 FROM event WHERE memory = ? AND id = ?", ids)?.is_some())
     }
 
     pub(crate) fn mark_pulled(&self, id: Id) -> Result<()> {

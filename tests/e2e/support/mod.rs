@@ -217,7 +217,7 @@ impl User {
     }
 
     pub fn as_agent(&self) -> Self {
-        self.with("CLAUDECODE", "1")
+        self.with("CLAUDECODE", "1").with("CLAUDE_CODE_CHILD_SESSION", "1")
     }
 
     /// With a copy of the executables of its own.

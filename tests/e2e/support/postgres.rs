@@ -1,6 +1,6 @@
 //! A real PostgreSQL server of a test's own. `POSTGRES_BIN` names the folder of its programs.
 
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -19,6 +19,7 @@ pub struct Postgres {
     pub folder: TempDir,
     pub port: u16,
     server: Option<Child>,
+    pooler: Option<Child>,
 }
 
 /// The server refuses to run as root.
@@ -34,6 +35,10 @@ pub fn unprivileged(program: impl AsRef<Path>, folder: &Path) -> Command {
 fn program(name: &str) -> PathBuf {
     Path::new(&env::var_os("POSTGRES_BIN").expect("POSTGRES_BIN names PostgreSQL's bin folder"))
         .join(name)
+}
+
+fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
 impl Postgres {
@@ -56,8 +61,7 @@ impl Postgres {
         ];
         let done = unprivileged(program("initdb"), folder.path()).args(options).output().unwrap();
         assert!(done.status.success(), "{done:?}");
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        Self { folder, port, server: None }
+        Self { folder, port: free_port(), server: None, pooler: None }
     }
 
     pub fn running() -> Self {
@@ -82,6 +86,32 @@ impl Postgres {
             signal(server.id().cast_signed(), Signal::QUIT);
             server.wait().unwrap();
         }
+    }
+
+    /// Starts PgBouncer before it, with one connection for all transactions, and gives its URL.
+    pub fn pooled(&mut self) -> String {
+        let (folder, port) = (self.folder.path(), free_port());
+        write(&folder.join("users.txt"), format!("\"team\" \"{PASSWORD}\""));
+        let settings = format!(
+            "[databases]\npostgres = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n\
+             listen_port = {port}\nunix_socket_dir =\nauth_type = scram-sha-256\nauth_file = users.txt\n\
+             pool_mode = transaction\ndefault_pool_size = 1\n",
+            self.port
+        );
+        write(&folder.join("pool.ini"), settings);
+        let program = env::var_os("PGBOUNCER").expect("PGBOUNCER names its executable");
+        self.pooler = Some(
+            unprivileged(program, folder).arg("pool.ini").stderr(Stdio::null()).spawn().unwrap(),
+        );
+        until("PgBouncer came up", || TcpStream::connect(("127.0.0.1", port)).is_ok());
+        self.url().replace(&format!(":{}/", self.port), &format!(":{port}/"))
+    }
+
+    /// As [`Postgres::query`], by way of a URL.
+    pub fn query_at(url: &str, sql: &str) -> String {
+        let done = Command::new(program("psql")).args(["-XAt", "-c", sql, url]).output().unwrap();
+        assert!(done.status.success(), "{done:?}");
+        String::from_utf8(done.stdout).unwrap().trim().to_owned()
     }
 
     pub fn url(&self) -> String {
@@ -115,6 +145,9 @@ impl Postgres {
 
 impl Drop for Postgres {
     fn drop(&mut self) {
+        if let Some(mut pooler) = self.pooler.take() {
+            pooler.kill().and_then(|()| pooler.wait()).unwrap();
+        }
         self.crash();
     }
 }
