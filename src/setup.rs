@@ -9,16 +9,18 @@ use aelf_hook_client::home::{beside_this_executable, path_variable};
 use aelf_hook_client::platform::{create_private_dir, is_executable, open_private};
 use aelf_hookd::config::Config;
 use aelf_hookd::ops::{Check, Request, Wired, show_checks};
-use aelf_installer::commands;
 use aelf_installer::download::{self, MODEL, TOKENIZER};
 use aelf_installer::entries::Launch;
 use aelf_installer::settings::{Edit, SettingsFile};
 use aelf_installer::wiring::{EVENTS, PROMPT_HOOK, Wiring};
-use anyhow::{Context, Result, ensure};
+use aelf_installer::{commands, version};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
 
 use crate::client::{self, Client, Output};
 use crate::{seeds, wiring};
+
+const LOCAL_SETTINGS: &str = ".claude/settings.local.json";
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Reach {
@@ -29,7 +31,7 @@ enum Reach {
 /// Which settings file, for both commands.
 #[derive(clap::Args)]
 pub struct Target {
-    /// For all your projects, or for one in its .claude/settings.json
+    /// For all your projects, or for one in its .claude/settings.local.json
     #[arg(long, value_enum, default_value = "user")]
     scope: Reach,
     /// The project, for --scope project [default: the current folder]
@@ -47,7 +49,7 @@ pub struct Target {
 }
 
 impl Target {
-    fn project(&self) -> Result<Option<PathBuf>> {
+    pub fn project(&self) -> Result<Option<PathBuf>> {
         let is_one = self.scope == Reach::Project || self.project_root.is_some();
         let root = self.project_root.as_deref().unwrap_or(Path::new("."));
         is_one
@@ -63,7 +65,7 @@ impl Target {
     pub fn companions(&self) -> Result<Option<(SettingsFile, PathBuf)>> {
         let (folder, servers) = match self.project()? {
             _ if self.settings_path.is_some() => return Ok(None),
-            Some(root) => (root.join(".claude"), root.join(".mcp.json")),
+            Some(root) => (root.join(".claude"), wiring::claude_paths()?.1),
             None => wiring::claude_paths()?,
         };
         Ok(Some((
@@ -75,10 +77,30 @@ impl Target {
     pub fn settings(&self) -> Result<SettingsFile> {
         let path = match (&self.settings_path, self.project()?) {
             (Some(path), _) => std::path::absolute(path)?,
-            (None, Some(root)) => root.join(".claude/settings.json"),
+            (None, Some(root)) => root.join(LOCAL_SETTINGS),
             (None, None) => wiring::claude_dir()?.join("settings.json"),
         };
         SettingsFile::read(&path, &wiring::backups_dir()?)
+    }
+
+    /// Takes aelf out of the files that a team commits, where an earlier version put it.
+    pub fn leave_shared_files(&self) -> Result<()> {
+        let Some(root) = self.project()?.filter(|_| self.settings_path.is_none()) else {
+            return Ok(());
+        };
+        let read = |name| SettingsFile::read(&root.join(name), &wiring::backups_dir()?);
+        // One that cannot be read is the team's to mend.
+        if let Ok(settings) = read(".claude/settings.json")
+            && settings.path != wiring::claude_dir()?.join("settings.json")
+        {
+            settings.apply(&settings.without_hooks(self.command.as_deref())?)?;
+            settings.discard_backup();
+        }
+        if let Ok(servers) = read(".mcp.json") {
+            servers.apply(&servers.without_server(None)?)?;
+            servers.discard_backup();
+        }
+        Ok(())
     }
 
     pub fn tell_sidecar(
@@ -132,6 +154,8 @@ impl Setup {
         if self.target.dry_run {
             return Ok(preview(&settings, &edit, json));
         }
+        let version =
+            version::supported().map_err(|cause| anyhow!("{cause}. Nothing was changed"))?;
         create_private_dir(&home.dir)
             .with_context(|| format!("cannot create {}", home.dir.display()))?;
         if !home.config().exists() {
@@ -140,10 +164,12 @@ impl Setup {
         let download = fetch_model(home);
         // The sidecar comes first: if it cannot run, the settings stay as they are.
         let ready = self.target.tell_sidecar(client, true, !self.no_learn)?;
-        let mut checks = Vec::new();
+        let mut checks = vec![wiring::client_check(Ok(version))];
         if !self.plugin {
             create_private_dir(&wiring::backups_dir()?)?;
             settings.apply(&edit)?;
+            self.target.leave_shared_files()?;
+            self.target.project()?.inspect(|root| keep_out_of_git(root));
             let changed = if settings.is_changed_by(&edit) { "wired" } else { "already wired" };
             checks.push(Check::passed(
                 "settings",
@@ -162,13 +188,8 @@ impl Setup {
                 Check::passed("status line", "yours stays; it can call `aelf statusline`")
             }),
         );
-        if settings.value()?["disableAllHooks"] == true {
-            checks.push(Check::failed(
-                "settings",
-                "`disableAllHooks` turns all hooks off",
-                "Remove it from that file.",
-            ));
-        }
+        let applying = [settings.path.clone()].into_iter().chain(wiring::candidates()?);
+        checks.extend(wiring::hooks_disabled(&applying.collect::<Vec<_>>()));
         checks.push(match fire(&wiring, home) {
             Ok(()) => Check::passed("hook", "fired once, and the sidecar answered"),
             Err(cause) => Check::failed("hook", format!("{cause:#}"), "`aelf health` tells more."),
@@ -209,7 +230,9 @@ impl Setup {
 
     fn wire_companions(&self, launch: &Launch) -> Result<Vec<Check>> {
         let Some((servers, folder)) = self.target.companions()? else { return Ok(Vec::new()) };
-        let taken = commands::install(&folder, launch)?;
+        let project = self.target.project()?;
+        let plain = project.as_ref().map(|_| Launch::plain());
+        let taken = commands::install(&folder, plain.as_ref().unwrap_or(launch))?;
         let slash = match taken.is_empty() {
             true => format!("/aelf:… in {}", folder.display()),
             false => format!(
@@ -218,7 +241,7 @@ impl Setup {
                 taken.join(", ")
             ),
         };
-        servers.apply(&servers.with_server(launch)?)?;
+        servers.apply(&servers.with_server(launch, project.as_deref())?)?;
         Ok(vec![
             Check::passed("mcp", format!("registered in {}", servers.path.display())),
             Check::passed("commands", slash),
@@ -255,6 +278,27 @@ impl Setup {
             );
         }
         Ok(wiring)
+    }
+}
+
+/// Has this clone ignore what setup has put in it. Outside git there is nothing to do.
+fn keep_out_of_git(root: &Path) {
+    let git = |args: &[&str]| {
+        Command::new("git")
+            .args(args)
+            .current_dir(root)
+            .output()
+            .ok()
+            .filter(|done| done.status.success())
+    };
+    let Some(list) = git(&["rev-parse", "--git-path", "info/exclude"]) else { return };
+    let list = root.join(String::from_utf8_lossy(&list.stdout).trim_end());
+    for own in [LOCAL_SETTINGS, ".claude/commands/aelf/"]
+        .into_iter()
+        .filter(|own| git(&["check-ignore", "--quiet", own]).is_none())
+    {
+        let _ = list.parent().map(std::fs::create_dir_all);
+        let _ = open_private(&list).and_then(|mut list| write!(list, "\n**/{own}\n"));
     }
 }
 

@@ -51,9 +51,10 @@ impl Unsetup {
             self.target.companions().context("the hooks are out, but not the MCP server")?
         {
             commands::remove(&folder)?;
-            servers.apply(&servers.without_server()?)?;
+            servers.apply(&servers.without_server(self.target.project()?.as_deref())?)?;
             servers.discard_backup();
         }
+        self.target.leave_shared_files()?;
         let _ = fs::remove_dir(wiring::backups_dir()?);
         // The hooks are gone whatever becomes of this, and a broken sidecar must not keep them in.
         if home.store().exists()
@@ -122,9 +123,7 @@ fn belongings(home: &Home) -> Vec<PathBuf> {
                     .filter(|folder| name(folder).parse::<aelf_memory::Id>().is_ok()),
             ),
             "skills" => paths.extend(crate::skills::clones(home)),
-            "work" => paths.extend(
-                inside(&path).into_iter().filter(|folder| name(folder).starts_with(".tmp")),
-            ),
+            "work" => paths.extend(aelf_hookd::working_copies(home)),
             other if path.is_dir() && other != "damaged" => {}
             _ => paths.push(path),
         }

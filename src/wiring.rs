@@ -7,6 +7,7 @@ use aelf_hook_client::home::{claude_files, path_variable};
 use aelf_hook_client::platform::is_executable;
 use aelf_hookd::ops::Check;
 use aelf_installer::settings::SettingsFile;
+use aelf_installer::version;
 use aelf_installer::wiring::{EVENTS, Wiring};
 use anyhow::{Context, Result};
 
@@ -37,8 +38,42 @@ pub fn candidates() -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// Checks the first of `files` that has aelf's hooks.
+pub fn client_check(version: Result<Option<String>>) -> Check {
+    match version {
+        Ok(Some(version)) => Check::passed("client", format!("Claude Code {version}")),
+        Ok(None) => Check::passed(
+            "client",
+            format!("no `claude` to ask; Claude Code has to be {} or later", version::OLDEST),
+        ),
+        Err(cause) => {
+            Check::failed("client", cause.to_string(), "Or run `aelf unsetup` until then.")
+        }
+    }
+}
+
+/// Of the `files` that say whether hooks are off, the last holds.
+pub fn hooks_disabled(files: &[PathBuf]) -> Option<Check> {
+    let says = |path: &PathBuf| {
+        SettingsFile::read(path, Path::new("")).ok()?.value().ok()?["disableAllHooks"].as_bool()
+    };
+    let (path, is_off) = files.iter().rev().find_map(|path| Some((path, says(path)?)))?;
+    is_off.then(|| {
+        Check::failed(
+            "wiring",
+            format!("{} turns all hooks off", path.display()),
+            "Remove `disableAllHooks` from it.",
+        )
+    })
+}
+
 pub fn check(files: &[PathBuf]) -> Vec<Check> {
+    let mut checks = hooks_disabled(files).map_or_else(|| check_hooks(files), |off| vec![off]);
+    checks.push(client_check(version::supported()));
+    checks
+}
+
+/// Checks the first of `files` that has aelf's hooks.
+fn check_hooks(files: &[PathBuf]) -> Vec<Check> {
     let mut has_plugin = false;
     for path in files {
         let settings = match SettingsFile::read(path, Path::new("")).and_then(|file| file.value()) {
@@ -60,11 +95,6 @@ pub fn check(files: &[PathBuf]) -> Vec<Check> {
             .filter(|event| commands.iter().all(|(wired, _)| wired != event))
             .collect();
         let wiring = match unwired.as_slice() {
-            _ if settings["disableAllHooks"] == true => Check::failed(
-                "wiring",
-                format!("{} turns all hooks off", path.display()),
-                "Remove `disableAllHooks`.",
-            ),
             [] => Check::passed("wiring", path.display().to_string()),
             unwired => Check::failed(
                 "wiring",

@@ -17,8 +17,8 @@ const RELAUNCH_AFTER: Duration = Duration::from_secs(2);
 /// A working sidecar sends something every second, so one that is silent this long is stuck.
 const SILENCE_LIMIT: Duration = Duration::from_secs(15);
 /// All that the sidecar inherits. A hook's environment also holds API keys.
-const INHERITED: [&str; 7] =
-    ["HOME", "LANG", "ORT_DYLIB_PATH", "SSL_CERT_DIR", "SSL_CERT_FILE", "TZ", "TZDIR"];
+const INHERITED: [&str; 8] =
+    ["HOME", "LANG", "ORT_DYLIB_PATH", "PATH", "SSL_CERT_DIR", "SSL_CERT_FILE", "TZ", "TZDIR"];
 
 /// The first frame of an answer, and the stream on which any others follow.
 pub struct Reply {

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 
 use aelf_hook_client::home::path_variable;
 use aelf_hook_client::{Home, platform};
-use aelf_memory::Engine;
 use aelf_memory::embed::ModelState;
 use aelf_memory::record::{new_id, short_id};
 use aelf_memory::store::damage_in;
 use aelf_memory::text::Hash;
+use aelf_memory::{Engine, Memory};
 use age::secrecy::SecretString;
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
@@ -150,6 +150,10 @@ impl Backups<'_> {
         );
         let path = folder.join(name);
         put(&copy, &path, passphrase)?;
+        // While the store's repair is in doubt, the old ones may be the only good ones.
+        if crate::recovery::last_account(self.home).is_some() {
+            return Ok(Backup { path, at });
+        }
         self.list()
             .iter()
             .skip(self.config.backups_kept.max(1))
@@ -159,7 +163,12 @@ impl Backups<'_> {
 
     /// A checked, decrypted copy of `backup` that has forgotten what `tombstones` say.
     /// With no backup, an empty store.
-    pub fn stage(&self, backup: Option<&Path>, tombstones: &[(Hash, Timestamp)]) -> Result<Staged> {
+    pub fn stage(
+        &self,
+        backup: Option<&Path>,
+        tombstones: &[(Hash, Timestamp)],
+        purged: &[Memory],
+    ) -> Result<Staged> {
         let folder = self.work_folder()?;
         let copy = folder.path().join("memory.db");
         if let Some(backup) = backup {
@@ -167,7 +176,7 @@ impl Backups<'_> {
                 .with_context(|| format!("cannot use {}", backup.display()))?;
         }
         let engine = Engine::open(&copy, ModelState::Off(String::new()), Box::new(Timestamp::now))?;
-        engine.honour(tombstones)?;
+        engine.honour(tombstones, purged)?;
         Ok(Staged { engine, folder })
     }
 
@@ -193,10 +202,10 @@ impl Backups<'_> {
 
     /// Rewrites each backup without what was purged. One that cannot be rewritten is left as
     /// it is and named in the error: the cause may pass, and it may be the only good one.
-    pub fn honour(&self, tombstones: &[(Hash, Timestamp)]) -> Result<()> {
+    pub fn honour(&self, tombstones: &[(Hash, Timestamp)], purged: &[Memory]) -> Result<()> {
         let mut left = String::new();
         for Backup { path, .. } in self.list() {
-            let rewritten = self.stage(Some(&path), tombstones).and_then(|staged| {
+            let rewritten = self.stage(Some(&path), tombstones, purged).and_then(|staged| {
                 staged.engine.scrub()?;
                 staged.finish(|copy| {
                     put(copy, &path, if is_encrypted(&path) { self.passphrase()? } else { None })
@@ -236,9 +245,27 @@ impl Backups<'_> {
     }
 }
 
-/// Where plain working copies are made. A kill can leave some, so it is emptied at each start.
+/// Where plain working copies are made.
 pub fn work_root(home: &Home) -> PathBuf {
     home.dir.join("work")
+}
+
+/// Those that a kill has left. The folder may hold the user's files too.
+pub fn working_copies(home: &Home) -> Vec<PathBuf> {
+    let is_own = |entry: &fs::DirEntry| {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        entry.path().is_dir()
+            && name
+                .strip_prefix(".tmp")
+                .is_some_and(|rest| rest.len() == 6 && rest.chars().all(char::is_alphanumeric))
+    };
+    fs::read_dir(work_root(home))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(is_own)
+        .map(|entry| entry.path())
+        .collect()
 }
 
 fn is_encrypted(backup: &Path) -> bool {

@@ -3,21 +3,22 @@
 //! Each file has a cursor, so reading resumes where it stopped. Capture skips what it has
 //! already handled, so reading a part twice does no harm.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
 use std::io::{BufReader, Seek, SeekFrom};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use aelf_memory::capture::Activity;
 use aelf_memory::text::hex_hash;
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use jiff::Timestamp;
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 use serde::{Deserialize, Serialize};
 
 use crate::claude::speakers;
-use crate::claude::transcript::{Pairing, Row, read_line};
+use crate::claude::transcript::{self, Pairing, Row, read_line};
 use crate::contexts;
 use crate::counters::MALFORMED;
 use crate::projects::Site;
@@ -51,7 +52,8 @@ pub struct Reading {
     pub bytes_done: AtomicU64,
     pub bytes_due: AtomicU64,
     /// The files being read. A second reader of one would only repeat the first.
-    busy: Mutex<Vec<PathBuf>>,
+    busy: Mutex<HashSet<PathBuf>>,
+    done: Condvar,
 }
 
 impl Reading {
@@ -70,15 +72,31 @@ impl Sidecar {
     fn catch_up(&self) -> Result<()> {
         let watched: Vec<Watched> =
             self.engine.read(|store| store.setting(WATCHED))?.unwrap_or_default();
-        let mut due = Vec::new();
+        let (mut due, mut launched) = (Vec::new(), BTreeMap::<PathBuf, Vec<PathBuf>>::new());
+        let mut has_lost_folders = false;
         for Watched { folder, only } in &watched {
             for (path, file) in transcripts_under(folder, 4) {
                 let (cursor, changed) =
                     (self.cursor(&path)?, Timestamp::try_from(file.modified()?)?);
-                if cursor.size != file.len() && !self.gaps.decline(changed) {
+                let is_due = cursor.size != file.len() && !self.gaps.decline(changed);
+                let folder = cursor
+                    .launch_dir
+                    .clone()
+                    .or_else(|| is_due.then(|| transcript::launch_dir(&path)).flatten());
+                if let Some(folder) = folder.filter(|_| transcript::of_parent(&path).is_none()) {
+                    has_lost_folders |= is_due
+                        && only.is_none()
+                        && !folder.exists()
+                        && self.projects.find(&Site::of(&folder, None)).is_none();
+                    launched.entry(folder).or_default().push(path.clone());
+                }
+                if is_due {
                     due.push((changed, file.len().saturating_sub(cursor.offset), path, only));
                 }
             }
+        }
+        if has_lost_folders {
+            self.place_lost_folders(&launched)?;
         }
         due.sort();
         self.reading.bytes_done.store(0, Ordering::Relaxed);
@@ -133,15 +151,19 @@ impl Sidecar {
 
     /// Reads what is new in one transcript. One that does not exist has nothing new.
     pub fn read_transcript(&self, path: &Path, only: Option<&Path>) -> Result<()> {
-        let mut busy = self.reading.busy.lock();
-        if !path.is_file() || busy.iter().any(|other| other == path) {
+        let Reading { busy, done, .. } = &self.reading;
+        // Only the conversation's own transcript tells whether a subagent's task was private.
+        if let Some(main) = transcript::of_parent(path) {
+            self.read_transcript(&main, only)?;
+            done.wait_while(&mut busy.lock(), |busy| busy.contains(&main));
+        }
+        if !path.is_file() || !busy.lock().insert(path.to_owned()) {
             return Ok(());
         }
-        busy.push(path.to_owned());
-        drop(busy);
-        let read = self.read_from_cursor(path, only);
-        self.reading.busy.lock().retain(|other| other != path);
-        read
+        let read = catch_unwind(AssertUnwindSafe(|| self.read_from_cursor(path, only)));
+        busy.lock().remove(path);
+        done.notify_all();
+        read.unwrap_or_else(|_| Err(anyhow!("a bug in aelf")))
     }
 
     fn read_from_cursor(&self, path: &Path, only: Option<&Path>) -> Result<()> {

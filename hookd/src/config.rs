@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use aelf_memory::capture::Keeping;
 use aelf_memory::text::decode;
 use aelf_memory::time::days_before;
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -53,14 +53,39 @@ impl Config {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let mut settings: toml::Table = DEFAULTS.parse()?;
         // The parser's own message would quote the line, which may hold a password.
         let chosen: toml::Table = text.parse().map_err(|cause: toml::de::Error| {
             let line = text[..cause.span().map_or(0, |span| span.start)].split('\n').count();
             anyhow!("line {line}: {}", cause.message())
         })?;
+        Self::chosen(chosen)
+    }
+
+    fn chosen(chosen: toml::Table) -> Result<Self> {
+        let mut settings: toml::Table = DEFAULTS.parse()?;
         settings.extend(chosen.into_iter().map(|(name, value)| (name.to_lowercase(), value)));
         Ok(settings.try_into()?)
+    }
+
+    /// The lines of a broken file that can be read. A setting that a broken line may have been
+    /// meant for keeps and sends nothing.
+    fn salvage(text: &str) -> Self {
+        const CAUTIOUS: [(&str, &str); 4] = [
+            ("exchange_days", "exchange_days = 0"),
+            ("exchange_megabytes", "exchange_days = 0"),
+            ("scan", "scan = false"),
+            ("author", "postgres_url = ''"),
+        ];
+        let (sound, broken): (Vec<_>, Vec<_>) =
+            text.lines().partition(|line| Self::parse(line).is_ok());
+        let is_meant = |name: &str| {
+            let given = broken.iter().filter_map(|line| line.trim().split(['=', ':', ' ']).next());
+            given.into_iter().any(|given| strsim::jaro_winkler(&given.to_lowercase(), name) > 0.8)
+        };
+        let cautious =
+            CAUTIOUS.into_iter().filter(|(name, _)| is_meant(name)).map(|(_, line)| line);
+        let lines = sound.into_iter().chain(cautious).flat_map(str::parse::<toml::Table>);
+        Self::chosen(lines.flatten().collect()).unwrap_or_default()
     }
 
     pub fn keeping(&self, now: Timestamp) -> Keeping {
@@ -99,7 +124,6 @@ pub(crate) struct ConfigFile {
 #[derive(Default)]
 struct Read {
     version: Option<(SystemTime, u64)>,
-    /// The last one that was valid.
     config: Arc<Config>,
     problem: Option<String>,
 }
@@ -114,17 +138,28 @@ impl ConfigFile {
             self.path.metadata().ok().and_then(|file| Some((file.modified().ok()?, file.len())));
         let mut read = self.read.lock();
         if read.version != version {
-            match Config::read(&self.path)
-                .with_context(|| format!("{} is ignored", self.path.display()))
-            {
-                Ok(config) => *read = Read { version, config: Arc::new(config), problem: None },
+            *read = match Config::read(&self.path) {
+                Ok(config) => Read { version, config: Arc::new(config), problem: None },
                 Err(cause) => {
-                    (read.version, read.problem) =
-                        (version, Some(format!("{cause:#}").trim().to_owned()))
+                    let bytes =
+                        fs::read(&self.path).unwrap_or_else(|_| b"exchange_days\nscan".to_vec());
+                    let problem = format!(
+                        "{} has a fault, and no backup is made until it is mended: {cause:#}",
+                        self.path.display()
+                    );
+                    let config = Arc::new(Config::salvage(
+                        &String::from_utf8_lossy(&bytes).replace('\u{feff}', ""),
+                    ));
+                    Read { version, config, problem: Some(problem.trim().to_owned()) }
                 }
-            }
+            };
         }
         read.config.clone()
+    }
+
+    /// For work that destroys or exposes, which must not guess at what the user wants.
+    pub fn sound(&self) -> Result<Arc<Config>> {
+        self.problem().map_or_else(|| Ok(self.get()), |problem| Err(anyhow!(problem)))
     }
 
     pub fn problem(&self) -> Option<String> {

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use aelf_memory::store::Reader;
 use aelf_memory::{Engine, Id};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use jiff::Timestamp;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
 
 pub const SETTING: &str = "gaps";
@@ -21,7 +21,7 @@ pub enum Reason {
     /// A project, and all that lies in its folder.
     Excluded {
         project: Option<Id>,
-        folder: PathBuf,
+        folder: Option<PathBuf>,
     },
 }
 
@@ -36,7 +36,8 @@ impl Gap {
     fn covers(&self, at: Timestamp, project: Option<Id>, dir: &Path) -> bool {
         let is_here = match &self.reason {
             Reason::Excluded { project: excluded, folder } => {
-                excluded.is_some() && *excluded == project || dir.starts_with(folder)
+                excluded.is_some() && *excluded == project
+                    || folder.as_ref().is_some_and(|folder| dir.starts_with(folder))
             }
             Reason::Paused | Reason::Declined => true,
         };
@@ -44,11 +45,12 @@ impl Gap {
     }
 }
 
-pub struct Gaps(RwLock<Vec<Gap>>);
+/// With a lock that orders edits, while hooks go on reading.
+pub struct Gaps(RwLock<Vec<Gap>>, Mutex<()>);
 
 impl Gaps {
     pub fn load(store: &Reader) -> Result<Self> {
-        Ok(Self(RwLock::new(store.setting(SETTING)?.unwrap_or_default())))
+        Ok(Self(RwLock::new(store.setting(SETTING)?.unwrap_or_default()), Mutex::default()))
     }
 
     pub fn cover(&self, at: Timestamp, project: Option<Id>, dir: &Path) -> bool {
@@ -75,6 +77,13 @@ impl Gaps {
             .any(|gap| gap.reason == Reason::Declined && gap.covers(at, None, Path::new("")))
     }
 
+    pub fn excluded_folders(&self) -> Vec<PathBuf> {
+        let folder = |gap: &Gap| {
+            if let Reason::Excluded { folder, .. } = &gap.reason { folder.clone() } else { None }
+        };
+        self.0.read().iter().filter_map(folder).collect()
+    }
+
     /// The reasons that still apply.
     pub fn open(&self) -> Vec<Reason> {
         self.0
@@ -86,13 +95,10 @@ impl Gaps {
     }
 
     pub fn edit(&self, engine: &Engine, edit: impl FnOnce(&mut Vec<Gap>)) -> Result<()> {
-        // The writer's lock orders edits, and hooks can go on reading meanwhile.
-        engine.write("", |change| {
-            let mut gaps = self.0.read().clone();
-            edit(&mut gaps);
-            change.set(SETTING, &gaps)?;
-            *self.0.write() = gaps;
-            Ok(())
-        })
+        let (_turn, mut gaps) = (self.1.lock(), self.0.read().clone());
+        edit(&mut gaps);
+        engine.write("", |change| change.set(SETTING, &gaps)).context("nothing was changed")?;
+        *self.0.write() = gaps;
+        Ok(())
     }
 }

@@ -1,11 +1,12 @@
 //! What the sidecar asks of git. It only ever reads.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use aelf_memory::capture::Snapshot;
 use aelf_memory::text::{clip, hex_hash};
-use anyhow::Result;
-use git2::{Oid, Repository, StatusOptions};
+use anyhow::{Context, Result, ensure};
+use git2::{Oid, Repository};
 use jiff::Timestamp;
 
 /// How far back the oldest landmark lies. The root can be a million commits away.
@@ -46,6 +47,10 @@ impl Lineage {
         oldest.into_iter().chain(head).map(|commit| commit.id().to_string()).collect()
     }
 
+    pub fn has_short(&self, commit: &str) -> bool {
+        self.repository.find_commit_by_prefix(commit).is_ok()
+    }
+
     pub fn has_any(&self, commits: &[String]) -> bool {
         commits
             .iter()
@@ -55,7 +60,7 @@ impl Lineage {
 }
 
 /// `git@host:a/b.git` and `https://me@host/a/b` are both `host/a/b`.
-fn plain_remote(url: &str) -> String {
+pub fn plain_remote(url: &str) -> String {
     let address = url.split_once("://").map_or(url, |(_, address)| address);
     let address = address.rsplit_once('@').map_or(address, |(_, address)| address);
     address.replace(':', "/").trim_end_matches('/').trim_end_matches(".git").to_lowercase()
@@ -68,10 +73,34 @@ pub fn branch(root: &Path) -> Option<String> {
     target.strip_prefix("refs/heads/").map(String::from)
 }
 
+/// By git itself, as the library reads neither a split nor a sparse index.
+fn uncommitted(root: &Path) -> Result<Vec<String>> {
+    let status = [
+        "--no-optional-locks",
+        "-c",
+        "core.fsmonitor=false",
+        "status",
+        "--porcelain",
+        "-z",
+        "--no-renames",
+    ];
+    let done = Command::new("git")
+        .args(status)
+        .current_dir(root)
+        .output()
+        .context("cannot run git; is it installed?")?;
+    ensure!(
+        done.status.success(),
+        "`git status` failed: {}",
+        String::from_utf8_lossy(&done.stderr).trim()
+    );
+    let listed = String::from_utf8_lossy(&done.stdout);
+    Ok(listed.split('\0').filter_map(|entry| entry.get(3..)).take(40).map(String::from).collect())
+}
+
 /// The uncommitted files, and the commits made after `since`.
 pub fn recent_work(root: &Path, since: Timestamp) -> Result<Snapshot> {
     let repository = Repository::open(root)?;
-    let statuses = repository.statuses(Some(StatusOptions::new().include_untracked(true)))?;
     let head = repository.head().and_then(|head| head.peel_to_commit()).ok();
     let line = std::iter::successors(head, |commit| commit.parent(0).ok());
     let describe = |commit: git2::Commit| {
@@ -86,9 +115,5 @@ pub fn recent_work(root: &Path, since: Timestamp) -> Result<Snapshot> {
     let recent = line.take_while(|commit| commit.time().seconds() >= since.as_second()).take(40);
     let mut commits: Vec<String> = recent.map(describe).collect();
     commits.reverse();
-    let files = statuses
-        .iter()
-        .take(40)
-        .map(|entry| String::from_utf8_lossy(entry.path_bytes()).into_owned());
-    Ok(Snapshot { files: files.collect(), commits, branch: branch(root), ..Snapshot::default() })
+    Ok(Snapshot { files: uncommitted(root)?, commits, branch: branch(root), ..Snapshot::default() })
 }

@@ -28,7 +28,7 @@ mod twins;
 mod web;
 mod worker;
 
-pub use backups::backup_files;
+pub use backups::{backup_files, working_copies};
 pub use claude::speakers::{ON_A_TERMINAL, actor_of};
 pub use server::run;
 pub use sidecar::model_files;

@@ -1,16 +1,20 @@
 //! A damaged store is set aside, the last good backup restored, what is newer salvaged, and
 //! the user told. This happens at the sidecar's start, when nothing else has the file open.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use aelf_hook_client::Home;
+use aelf_hook_client::{Home, platform};
 use aelf_memory::sharing::POSITIONS;
 use aelf_memory::store::{damage_in, kept_tombstones};
-use anyhow::Result;
+use aelf_memory::text::{Hash, hash};
+use aelf_memory::{Engine, Memory};
+use anyhow::{Result, ensure};
 use jiff::Timestamp;
+use serde::Serialize;
 
-use crate::backups::Backups;
+use crate::backups::{Backup, Backups, backup_files};
 use crate::catch_up::CURSORS;
 use crate::config::Config;
 use crate::scanning::FILES;
@@ -44,11 +48,15 @@ pub fn recover(home: &Home, config: &Config) -> Result<()> {
     let (store, aside) = (home.store(), set_aside_folder(home).join("memory.db"));
     let was_cut_short =
         (!store.exists() && aside.exists()).then(|| "its repair was cut short".to_owned());
-    let Some(damage) = fs::read_to_string(marker(home)).ok().or(was_cut_short) else {
+    let size = store.metadata().map(|file| file.len()).ok();
+    let is_lost = size == Some(0) && home.log().metadata().is_ok_and(|log| log.len() > 0)
+        || size.unwrap_or(0) == 0 && !backup_files(home).is_empty();
+    let is_lost = is_lost.then(|| "the file was empty or gone".to_owned());
+    let Some(damage) = fs::read_to_string(marker(home)).ok().or(was_cut_short).or(is_lost) else {
         return Ok(());
     };
-    if store.exists() {
-        fs::create_dir_all(set_aside_folder(home))?;
+    fs::create_dir_all(set_aside_folder(home))?;
+    if !aside.exists() || store.exists() {
         // The log first: without its file it would be taken for the new store's.
         for suffix in ["-wal", "-shm", ""] {
             let [from, to] =
@@ -58,19 +66,25 @@ pub fn recover(home: &Home, config: &Config) -> Result<()> {
             }
         }
     }
+    platform::open_private(&aside)?;
     let (backups, tombstones) =
         (Backups { home, config }, kept_tombstones(&store).unwrap_or_default());
     let good = backups
         .list()
         .into_iter()
-        .find_map(|backup| Some((backups.stage(Some(&backup.path), &[]).ok()?, backup.at)));
-    let restored = good.as_ref().map_or("There was no backup".to_owned(), |(_, at)| {
-        format!("The backup of {at:.0} was restored")
-    });
-    let staged = good.map_or_else(|| backups.stage(None, &[]), |(staged, _)| Ok(staged))?;
+        .find_map(|backup| Some((backups.stage(Some(&backup.path), &[], &[]).ok()?, backup.at)));
+    let none = if backups.list().is_empty() {
+        "There was no backup"
+    } else {
+        "No backup could be opened; `aelf restore` tells why"
+    };
+    let restored = good
+        .as_ref()
+        .map_or(none.to_owned(), |(_, at)| format!("The backup of {at:.0} was restored"));
+    let staged = good.map_or_else(|| backups.stage(None, &[], &[]), |(staged, _)| Ok(staged))?;
     // Transcripts and repositories are read again, which brings back some of what was lost.
     let salvaged = staged.engine.salvage(&aside, &[CURSORS, FILES, POSITIONS, "model"])?;
-    staged.engine.honour(&tombstones)?;
+    staged.engine.honour(&tombstones, &[])?;
     let account = format!(
         "aelf's store was damaged ({damage}). {restored}, and {salvaged} newer memories were salvaged."
     );
@@ -89,6 +103,25 @@ fn put_in_place(home: &Home, mended: &Path) -> Result<()> {
     Ok(fs::rename(mended, home.store())?)
 }
 
+#[derive(Serialize)]
+pub struct Restored {
+    /// How many memories came back, and how many went.
+    pub back: usize,
+    pub gone: usize,
+    /// The backup of the store as it was.
+    pub present: PathBuf,
+}
+
+fn live_texts(engine: &Engine) -> Result<HashSet<Hash>> {
+    let (mut texts, now) = (HashSet::new(), engine.now());
+    let add = |memory: Memory| {
+        texts.extend(memory.is_live(now).then(|| hash(&[&memory.id.to_string(), &memory.text])));
+        Ok(())
+    };
+    engine.read(|store| store.each_memory(None, add))?;
+    Ok(texts)
+}
+
 impl Sidecar {
     /// Reads the whole store. If it is damaged, says how, and leaves for the next sidecar to mend it.
     pub fn check_store(&self) -> Result<Option<String>> {
@@ -101,11 +134,18 @@ impl Sidecar {
         Ok(damage)
     }
 
-    /// Goes back to a backup, after taking one of the present, which it gives.
-    pub fn restore(&self, backup: &Path) -> Result<PathBuf> {
-        let (_turn, config) = (self.backup_turn.lock(), self.config.get());
+    /// Goes back to a backup, after taking one of the present.
+    pub fn restore(&self, backup: &Path) -> Result<Restored> {
+        let (_turn, config) = (self.backup_turn.lock(), self.config.sound()?);
         let backups = Backups { home: &self.home, config: &config };
-        let staged = backups.stage(Some(backup), &self.engine.read(|store| store.tombstones())?)?;
+        let staged =
+            backups.stage(Some(backup), &self.engine.read(|store| store.tombstones())?, &[])?;
+        let (then, now) = (live_texts(&staged.engine)?, live_texts(&self.engine)?);
+        ensure!(
+            !then.is_empty(),
+            "that backup has no memory, or only what you have forgotten or purged since. `aelf undelete` \
+             brings back what was forgotten, and `aelf backup --list` shows the others"
+        );
         // These say how aelf is set up now, not what it remembered then.
         for key in [crate::gaps::SETTING, crate::catch_up::WATCHED, crate::sharing::SHARES] {
             let value: Option<serde_json::Value> = self.engine.read(|store| store.setting(key))?;
@@ -118,15 +158,25 @@ impl Sidecar {
         })?;
         let present = backups.take(&self.engine)?;
         staged.finish(|copy| self.engine.replace_with(copy))?;
-        self.engine.read(|store| self.projects.reload(store))?;
         self.load_model();
         self.after_write(&Default::default());
-        Ok(present.path)
+        Ok(Restored {
+            back: then.difference(&now).count(),
+            gone: now.difference(&then).count(),
+            present: present.path,
+        })
+    }
+
+    pub fn back_up(&self) -> Result<Backup> {
+        let (_turn, config) = (self.backup_turn.lock(), self.config.sound()?);
+        Backups { home: &self.home, config: &config }.take(&self.engine)
     }
 
     /// Takes a backup if the last is as old as the configured interval.
     pub fn back_up_if_due(&self, now: Timestamp) -> Result<Option<PathBuf>> {
-        let (_turn, config) = (self.backup_turn.lock(), self.config.get());
+        let (_turn, Ok(config)) = (self.backup_turn.lock(), self.config.sound()) else {
+            return Ok(None);
+        };
         let backups = Backups { home: &self.home, config: &config };
         // A little early, so that a daily one is not put off by a night that starts a second sooner.
         let is_recent = |at: Timestamp| {

@@ -49,7 +49,9 @@ impl Schedule {
                 Ok(())
             });
         }
-        if sidecar.engine.model(Duration::ZERO).is_some_and(|model| model.unload_idle()) {
+        let has_unloaded =
+            sidecar.engine.model(Duration::ZERO).is_some_and(|model| model.unload_idle());
+        if sidecar.engine.evict_idle() || has_unloaded {
             sidecar.upkeep.ensure("freeing memory", |_| {
                 platform::release_free_memory();
                 Ok(())
@@ -98,8 +100,10 @@ impl Sidecar {
     /// The engine's passes, and then what cannot be undone.
     pub fn dream(&self, options: Options, go_on: impl Fn(usize) -> Result<()>) -> Result<Dreamt> {
         let _one_at_a_time = self.dream_turn.lock();
-        let report =
-            self.dreaming_alone(|except| self.engine.dream(Options { except, ..options }, go_on))?;
+        let unidentified = &self.projects.unidentified();
+        let report = self.dreaming_alone(|except| {
+            self.engine.dream(Options { except, unidentified, ..options }, go_on)
+        })?;
         let weights_tuned = self.engine.tune_weights(options.dry_run)?.adopted;
         if options.dry_run {
             return Ok(Dreamt { report, weights_tuned, tidied: Tidied::default(), backup: None });
@@ -117,19 +121,17 @@ impl Sidecar {
     /// Tries again on the backups that a purge could not rewrite.
     pub fn finish_purge(&self) -> Result<()> {
         let _turn = self.backup_turn.lock();
-        self.purge_backups()
+        self.purge_backups(&[])
     }
 
     pub fn collect_garbage(&self, days: u32) -> Result<Tidied> {
         self.drop_orphaned_cursors()?;
-        let config = self.config.get();
-        // A file that cannot be read may ask for a longer retention than the default.
-        let expired = match self.config.problem() {
-            None => self.engine.expire_exchanges(
+        let expired = match self.config.sound() {
+            Ok(config) => self.engine.expire_exchanges(
                 config.exchange_days,
                 u64::from(config.exchange_megabytes) * 1_000_000,
             )?,
-            Some(_) => 0,
+            Err(_) => 0,
         };
         let tidied = self.engine.collect_garbage(days, &[contexts::FOLDER])?;
         Ok(Tidied { memories_erased: tidied.memories_erased + expired, ..tidied })

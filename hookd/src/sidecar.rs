@@ -10,11 +10,10 @@ use std::{fs, thread};
 
 use aelf_hook_client::hook::MISSED_SESSION_START;
 use aelf_hook_client::{Home, platform};
-use aelf_memory::capture::own_words::has_private_part;
 use aelf_memory::capture::{Activity, What};
 use aelf_memory::embed::{ModelFiles, ModelState};
 use aelf_memory::policy::Actor;
-use aelf_memory::recall::RecallLog;
+use aelf_memory::recall::{RecallLog, Via};
 use aelf_memory::{Engine, Id, Memory, Scope};
 use anyhow::Result;
 use atomic_write_file::AtomicWriteFile;
@@ -23,7 +22,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::alerts::Alerts;
-use crate::backups::{Backups, work_root};
+use crate::backups::{Backups, working_copies};
 use crate::catch_up::Reading;
 use crate::config::ConfigFile;
 use crate::contexts::Contexts;
@@ -36,7 +35,7 @@ use crate::sharing::Sharing;
 use crate::twins::Twins;
 use crate::web::Web;
 use crate::worker::Worker;
-use aelf_memory::redact::redact;
+use aelf_memory::redact::{has_private_part, redact};
 use aelf_memory::store::is_damage;
 use aelf_memory::text::clip;
 
@@ -83,7 +82,7 @@ pub fn model_files(home: &Home) -> ModelFiles {
 impl Sidecar {
     pub fn start(home: Home) -> Result<Arc<Self>> {
         let config = ConfigFile::new(home.config());
-        let _ = fs::remove_dir_all(work_root(&home));
+        working_copies(&home).into_iter().for_each(|folder| _ = fs::remove_dir_all(folder));
         let open = || {
             recovery::recover(&home, &config.get())?;
             let engine =
@@ -223,7 +222,8 @@ impl Sidecar {
         for (scope, activities) in runs {
             let mut keeping = self.config.get().keeping(self.engine.now());
             keeping.resumed = self.gaps.ends(known, &site.root);
-            let observed = self.engine.observe(&scope, conversation, activities, keeping)?;
+            let observed =
+                self.engine.observe(&scope, conversation, activities.to_vec(), keeping)?;
             self.count(CAPTURED, observed.handled);
             observed.changed.iter().for_each(|scope| self.after_write(scope));
         }
@@ -282,7 +282,7 @@ impl Sidecar {
 
     /// Erases memories from the store and from every file that is made from it.
     pub fn purge(&self, actor: Actor, memories: &[Memory]) -> Result<Vec<Id>> {
-        let (_turn, erased) = (self.backup_turn.lock(), self.engine.purge(actor, memories)?);
+        let (_turn, purged) = (self.backup_turn.lock(), self.engine.purge(actor, memories)?);
         fs::write(self.unpurged_marker(), "")?;
         // These copies cannot be edited.
         let _ = fs::remove_dir_all(recovery::set_aside_folder(&self.home));
@@ -293,8 +293,8 @@ impl Sidecar {
             .into_iter()
             .filter(|project| self.memory_md_path(project.id).exists());
         paged.into_iter().try_for_each(|project| self.write_page(&project).map(drop))?;
-        self.purge_backups()?;
-        Ok(erased)
+        self.purge_backups(&purged.versions)?;
+        Ok(purged.ids)
     }
 
     /// There for as long as some backup may still hold what was purged.
@@ -303,23 +303,35 @@ impl Sidecar {
     }
 
     /// The caller holds `backup_turn`.
-    pub fn purge_backups(&self) -> Result<()> {
+    pub fn purge_backups(&self, versions: &[Memory]) -> Result<()> {
         if self.unpurged_marker().exists() {
             Backups { home: &self.home, config: &self.config.get() }
-                .honour(&self.engine.read(|store| store.tombstones())?)?;
+                .honour(&self.engine.read(|store| store.tombstones())?, versions)?;
             fs::remove_file(self.unpurged_marker())?;
         }
         Ok(())
     }
 
     /// Logs a recall, without its query if that was not to be learned from.
-    pub fn log_later(&self, mut log: RecallLog, site: &Site) {
+    pub fn log_later(&self, mut log: RecallLog, site: &Site, conversation: Option<String>) {
         if self.gaps.cover(log.at, log.scope.project, &site.root) || has_private_part(&log.query) {
             log.query.clear();
         }
         self.later(0, move |sidecar| {
+            if let Some(conversation) = conversation {
+                let privacy = sidecar.engine.privacy_of(&conversation)?;
+                let is_agents = log.via != Via::Prompt && privacy.covers(log.at);
+                log.query = if is_agents { String::new() } else { privacy.mask(&log.query) };
+            }
             sidecar.projects.save(&sidecar.engine)?;
             sidecar.engine.write("", |change| change.log_recall(&log))
+        });
+    }
+
+    pub fn refresh_project_later(&self, project: Option<Id>, site: Site) {
+        self.later(0, move |sidecar| {
+            project.inspect(|&id| sidecar.projects.refresh(id, &site));
+            sidecar.projects.save(&sidecar.engine)
         });
     }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use jsonc_parser::cst::CstInputValue;
+use jsonc_parser::cst::{CstInputValue, CstObject};
 use serde_json::{Value, json};
 
 use crate::settings::split_bom;
@@ -29,6 +29,11 @@ impl Launch {
             executable: hooks.command_for(NAME),
             variables: hooks.args.chunks_exact(2).map(variable).collect(),
         }
+    }
+
+    /// By the path, and so with nothing in it that is one person's.
+    pub fn plain() -> Self {
+        Self { executable: NAME.to_owned(), variables: Vec::new() }
     }
 
     /// For a shell.
@@ -58,17 +63,31 @@ fn is_aelf(executable: &str) -> bool {
     Path::new(executable).file_name().is_some_and(|name| name == NAME)
 }
 
-pub(crate) fn has_server(file: &Value) -> bool {
-    let server = &file[SERVERS][NAME];
+/// The names that lead to the servers: of all projects, or the user's own for one.
+fn path_in(project: Option<&Path>) -> Vec<String> {
+    let own = project.map(|root| ["projects".to_owned(), root.to_string_lossy().into_owned()]);
+    own.into_iter().flatten().chain([SERVERS.to_owned()]).collect()
+}
+
+fn at<'a>(file: &'a Value, path: &[String]) -> &'a Value {
+    path.iter().fold(file, |value, name| &value[name])
+}
+
+fn is_server(server: &Value) -> bool {
     server["command"].as_str().is_some_and(is_aelf) && server["args"][0] == "mcp"
 }
 
+pub(crate) fn has_server(file: &Value) -> bool {
+    let projects = file["projects"].as_object().into_iter().flat_map(|all| all.values());
+    projects.chain([file]).any(|place| is_server(&place[SERVERS][NAME]))
+}
+
 /// What the user has added to the entry, such as `--tools`, stays.
-pub fn add_server(text: &str, launch: &Launch) -> Result<String> {
-    let file = value(text);
-    let known = &file[SERVERS][NAME];
+pub fn add_server(text: &str, launch: &Launch, project: Option<&Path>) -> Result<String> {
+    let (file, path) = (value(text), path_in(project));
+    let known = &at(&file, &path)[NAME];
     ensure!(
-        known.is_null() || has_server(&file),
+        known.is_null() || is_server(known),
         "another server there is called {NAME}; rename or remove it"
     );
     let mut variables = known["env"].as_object().cloned().unwrap_or_default();
@@ -79,8 +98,12 @@ pub fn add_server(text: &str, launch: &Launch) -> Result<String> {
         return Ok(text.to_owned());
     }
     edit(text, |root| {
-        let servers =
-            root.object_value_or_create(SERVERS).context("its \"mcpServers\" is not an object")?;
+        let inner = |outer: CstObject, name: &String| {
+            outer
+                .object_value_or_create(name)
+                .with_context(|| format!("its {name:?} is not an object"))
+        };
+        let servers = path.iter().try_fold(root.clone(), inner)?;
         let entry = servers.object_value_or_create(NAME).context("its entry is not an object")?;
         let args = known.is_null().then(|| ("args", json!(["mcp"])));
         for (name, value) in
@@ -95,18 +118,24 @@ pub fn add_server(text: &str, launch: &Launch) -> Result<String> {
     })
 }
 
-pub fn remove_server(text: &str) -> Result<String> {
-    let file = value(text);
-    if !has_server(&file) {
+pub fn remove_server(text: &str, project: Option<&Path>) -> Result<String> {
+    let (file, mut path) = (value(text), path_in(project));
+    path.push(NAME.to_owned());
+    if !is_server(at(&file, &path)) {
         return Ok(text.to_owned());
     }
-    let is_the_only_one = file[SERVERS].as_object().is_some_and(|servers| servers.len() == 1);
+    // What held nothing else goes too.
+    while path.len() > 1
+        && at(&file, &path[..path.len() - 1]).as_object().is_some_and(|all| all.len() == 1)
+    {
+        path.pop();
+    }
+    let last = path.pop().unwrap_or_default();
     edit(text, |root| {
-        let entry = if is_the_only_one {
-            root.get(SERVERS)
-        } else {
-            root.object_value(SERVERS).and_then(|servers| servers.get(NAME))
-        };
+        let entry = path
+            .iter()
+            .try_fold(root.clone(), |outer, name| outer.object_value(name))
+            .and_then(|holder| holder.get(&last));
         entry.into_iter().for_each(|entry| entry.remove());
         Ok(())
     })

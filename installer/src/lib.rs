@@ -4,4 +4,5 @@ pub mod commands;
 pub mod download;
 pub mod entries;
 pub mod settings;
+pub mod version;
 pub mod wiring;

@@ -84,16 +84,16 @@ impl SettingsFile {
         Ok(Edit(Some(remove_hooks(text, command)?)))
     }
 
-    pub fn with_server(&self, launch: &Launch) -> Result<Edit> {
-        let edited = entries::add_server(self.text.as_deref().unwrap_or_default(), launch);
+    pub fn with_server(&self, launch: &Launch, project: Option<&Path>) -> Result<Edit> {
+        let edited = entries::add_server(self.text.as_deref().unwrap_or_default(), launch, project);
         Ok(Edit(Some(edited.with_context(|| {
             format!("cannot register the MCP server in {}", self.path.display())
         })?)))
     }
 
-    pub fn without_server(&self) -> Result<Edit> {
+    pub fn without_server(&self, project: Option<&Path>) -> Result<Edit> {
         let Some(text) = &self.text else { return Ok(Edit(None)) };
-        let left = entries::remove_server(text)?;
+        let left = entries::remove_server(text, project)?;
         let original = read_if_exists(&self.backup)?.filter(|original| {
             let value = |text: &str| {
                 serde_json::from_str::<Value>(split_bom(text).1)

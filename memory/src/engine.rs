@@ -100,6 +100,18 @@ impl Engine {
         self.store.in_bulk(work)
     }
 
+    /// Frees the indexes of scopes that are not in use, and tells whether there were any.
+    pub fn evict_idle(&self) -> bool {
+        let evicted = self.shelves.evict();
+        self.rankings.evict(&evicted);
+        !evicted.is_empty()
+    }
+
+    /// How many scopes have their index in memory.
+    pub fn indexes_loaded(&self) -> usize {
+        self.shelves.count()
+    }
+
     pub fn bytes_on_disk(&self) -> u64 {
         self.store.bytes()
     }

@@ -22,6 +22,7 @@ mod named_enum;
 pub mod notice;
 pub mod pitfalls;
 pub mod policy;
+pub mod purge;
 pub mod recall;
 pub mod record;
 pub mod redact;
@@ -48,6 +49,7 @@ pub const PATIENT: Duration = Duration::from_secs(120);
 pub fn compile_patterns() {
     let sample = "No, the token=a1b2c3d4 is in 'May', not <aelfrice-memory>";
     text::claim::Claim::of(&redact::redact(sample));
+    redact::compile_patterns();
     fitted::Fitted::built_in();
     capture::own_words::own_words(sample);
     time::Period::named_in(sample, jiff::Timestamp::UNIX_EPOCH);

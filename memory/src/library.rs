@@ -100,7 +100,7 @@ impl Memories {
     pub fn context(&self, namespace: &str, prompt: &str) -> Result<String> {
         Ok(self
             .engine
-            .context_for(&[scope(namespace)?], prompt, &[], CONTEXT_TOKENS)?
+            .context_for(&[scope(namespace)?], prompt, &[], "", CONTEXT_TOKENS)?
             .0
             .unwrap_or_default())
     }

@@ -13,7 +13,7 @@ use crate::confidence::Confidence;
 use crate::kinds::heard::Heard;
 pub use crate::kinds::{Details, Kind};
 use crate::named_enum::named_enum;
-use crate::redact::redact;
+use crate::redact::{is_safe_name, redact};
 use crate::text::claim::is_directive;
 use crate::text::one_line;
 use crate::text::topics::automatic_tags;
@@ -163,7 +163,7 @@ impl Scope {
             (1..=MAX_BYTES).contains(&name.len()) && !name.contains(char::is_control),
             "a namespace's name has 1 to {MAX_BYTES} bytes, on one line"
         );
-        ensure!(redact(name) == name, "that namespace's name looks like a secret; use a user's id");
+        ensure!(is_safe_name(name), "that namespace's name looks like a secret; use a user's id");
         Ok((name != "default").then(|| name.to_owned()))
     }
 

@@ -137,6 +137,7 @@ impl Change<'_> {
     /// Stores a memory, or counts it on the one that already says the same.
     pub fn remember(&mut self, mut new: Memory, occasion: Occasion) -> Result<(Memory, Effect)> {
         new.validate()?;
+        new.key = new.key.map(|key| crate::redact::stored_key(&key).into_owned());
         new.add_tags(automatic_tags(&new.text));
         if occasion != Occasion::Requested && self.was_forgotten(&new)? {
             return Ok((new, Effect::Forgotten));

@@ -1,11 +1,14 @@
 //! The providers' requests and replies, read only as far as memory needs. A request is changed by
 //! splicing, so that every other byte reaches the provider as it was sent.
 
-use serde::Deserialize;
-use serde_json::value::RawValue;
-use serde_json::{Value, json};
+use std::ops::Range;
 
-const MAX_EARLIER: usize = 30;
+use aelf_memory::pattern;
+use aelf_memory::text::{head, hex_hash};
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
 /// Recall reads no more of a message than its two ends.
 const END_BYTES: usize = 16_000;
 const MAX_REPLY_BYTES: usize = 8 << 20;
@@ -32,6 +35,16 @@ impl Format {
 struct Body<'a> {
     #[serde(borrow, alias = "input")]
     messages: &'a RawValue,
+    #[serde(default)]
+    user: Value,
+    #[serde(default)]
+    safety_identifier: Value,
+    #[serde(default)]
+    metadata: Value,
+    #[serde(default)]
+    previous_response_id: Value,
+    #[serde(default)]
+    conversation: Value,
 }
 
 #[derive(Deserialize)]
@@ -48,13 +61,53 @@ struct Part {
     text: Option<String>,
 }
 
-/// A request with a user's message in it.
 pub struct Call {
-    pub said: String,
-    /// The user's messages before it, the latest first.
-    pub earlier: Vec<String>,
-    /// Where its content's closing quote or bracket is.
-    end: usize,
+    /// The user's messages, oldest first. One that holds only tool results or images is none.
+    pub said: Vec<Said>,
+    /// Whose call the program says that it is.
+    pub end_user: Option<String>,
+    /// The response or the conversation that the provider goes on from.
+    pub continues: Option<String>,
+    pub conversation: Option<String>,
+}
+
+pub struct Said {
+    pub text: String,
+    /// Where its content is in the body.
+    pub content: Range<usize>,
+    /// Stands for it and the user's messages before it.
+    pub mark: String,
+    /// `None` until the model has replied.
+    pub answer: Option<Answer>,
+}
+
+/// What a reply is known by when it is sent back.
+#[derive(Default)]
+pub struct Answer {
+    pub text: String,
+    pub call: Option<String>,
+    /// The provider's name for the response.
+    pub id: Option<String>,
+}
+
+impl Said {
+    /// The same words can open many conversations, so the answer tells which block they had.
+    pub fn marks_with(&self, answer: &Answer) -> Vec<String> {
+        let text = Some(head(answer.text.trim(), 200)).filter(|text| !text.is_empty());
+        answer
+            .call
+            .as_deref()
+            .into_iter()
+            .chain(text)
+            .map(|answer| hex_hash(&[&self.text, answer]))
+            .collect()
+    }
+}
+
+pattern!(CALL_ID = r#""((?:toolu|call)_[A-Za-z0-9_-]+)"\s*[,}]"#);
+
+fn call_in(json: &str) -> Option<String> {
+    CALL_ID.captures(json).map(|found| found[1].to_owned())
 }
 
 fn text_of(content: &RawValue) -> Option<String> {
@@ -73,53 +126,64 @@ fn text_of(content: &RawValue) -> Option<String> {
         return Some(text).filter(|text| !text.trim().is_empty());
     }
     // Before it is cut, as half a secret is not recognised, nor a private part without its tag.
-    let mark = if aelf_memory::capture::own_words::has_private_part(&text) {
-        "<private></private>"
-    } else {
-        ""
-    };
+    let mark =
+        if aelf_memory::redact::has_private_part(&text) { "<private></private>" } else { "" };
     let text = aelf_memory::redact::redact(&text);
-    let start = aelf_memory::text::head(&text, END_BYTES);
+    let start = head(&text, END_BYTES);
     Some(format!("{start}\n{mark}{}", aelf_memory::text::tail(&text[start.len()..], END_BYTES)))
 }
 
 impl Call {
-    /// A message that holds only tool results or images is not the user's last word.
     pub fn read(body: &[u8]) -> Option<Self> {
-        let messages = serde_json::from_slice::<Body>(body).ok()?.messages;
-        let contents: Vec<&RawValue> = match serde_json::from_str::<Vec<Message>>(messages.get()) {
-            Ok(all) => all
-                .into_iter()
-                .filter(|one| one.role.as_deref() == Some("user"))
-                .filter_map(|one| one.content)
-                .collect(),
-            Err(_) => Vec::from_iter(messages.get().starts_with('"').then_some(messages)),
+        let Body {
+            messages,
+            user,
+            safety_identifier,
+            metadata,
+            previous_response_id,
+            conversation,
+        } = serde_json::from_slice(body).ok()?;
+        let mut said: Vec<Said> = Vec::new();
+        let add = |said: &mut Vec<Said>, content: &RawValue| {
+            let start = content.get().as_ptr().addr() - body.as_ptr().addr();
+            if let Some(text) = text_of(content) {
+                let mark = hex_hash(&[said.last().map_or("", |last| &last.mark), &text]);
+                said.push(Said {
+                    text,
+                    content: start..start + content.get().len(),
+                    mark,
+                    answer: None,
+                });
+            }
         };
-        let mut said = contents
-            .into_iter()
-            .rev()
-            .filter_map(|content| Some((content.get(), text_of(content)?)));
-        let (content, text) = said.next()?;
-        let end = content.as_ptr().addr() - body.as_ptr().addr() + content.len() - 1;
+        if messages.get().starts_with('"') {
+            add(&mut said, messages);
+        }
+        for item in serde_json::from_str::<Vec<&RawValue>>(messages.get()).unwrap_or_default() {
+            let Ok(Message { role, content }) = serde_json::from_str(item.get()) else { continue };
+            match (role.as_deref(), content, said.last_mut()) {
+                (Some("user"), Some(content), _) => add(&mut said, content),
+                (Some("assistant") | None, _, Some(last)) => {
+                    let answer = last.answer.get_or_insert_default();
+                    answer.call = answer.call.take().or_else(|| call_in(item.get()));
+                    if answer.text.is_empty() {
+                        answer.text = content.and_then(text_of).unwrap_or_default();
+                    }
+                }
+                _ => {}
+            }
+        }
+        let name = |value: &Value| match value {
+            Value::Number(number) => Some(number.to_string()),
+            _ => value.as_str().filter(|name| !name.trim().is_empty()).map(String::from),
+        };
+        let conversation = name(&conversation).or(name(&conversation["id"]));
         Some(Self {
-            said: text,
-            earlier: said.take(MAX_EARLIER).map(|(_, text)| text).collect(),
-            end,
+            said,
+            end_user: [&user, &safety_identifier, &metadata["user_id"]].into_iter().find_map(name),
+            continues: name(&previous_response_id).or(conversation.clone()),
+            conversation,
         })
-    }
-
-    /// The block goes last in that message: after any cache mark, so that what is cached stays so.
-    pub fn with_block(&self, body: &[u8], format: Format, block: &str) -> Vec<u8> {
-        let added = if body[self.end] == b'"' {
-            let quoted = json!(format!("\n\n{block}")).to_string();
-            quoted[1..quoted.len() - 1].to_owned()
-        } else {
-            format!(
-                ",{}",
-                json!({"type": if format == Format::Responses { "input_text" } else { "text" }, "text": block})
-            )
-        };
-        [&body[..self.end], added.as_bytes(), &body[self.end..]].concat()
     }
 }
 
@@ -127,19 +191,19 @@ impl Call {
 pub struct Reply {
     is_stream: bool,
     unread: Vec<u8>,
-    text: String,
+    answer: Answer,
     is_complete: bool,
 }
 
 impl Reply {
     pub fn new(is_stream: bool) -> Self {
-        Self { is_stream, unread: Vec::new(), text: String::new(), is_complete: false }
+        Self { is_stream, unread: Vec::new(), answer: Answer::default(), is_complete: false }
     }
 
     /// Tells whether a stream's last event has come.
     pub fn push(&mut self, bytes: &[u8]) -> bool {
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
-            if self.unread.len() + self.text.len() < MAX_REPLY_BYTES {
+            if self.unread.len() + self.answer.text.len() < MAX_REPLY_BYTES {
                 self.unread.extend(piece);
             }
             if self.is_stream && piece.ends_with(b"\n") {
@@ -160,7 +224,11 @@ impl Reply {
             Some("content_block_delta") => &event["delta"]["text"],
             _ => &choice["delta"]["content"],
         };
-        self.text += delta.as_str().unwrap_or_default();
+        self.answer.text += delta.as_str().unwrap_or_default();
+        self.answer.call =
+            self.answer.call.take().or_else(|| call_in(&String::from_utf8_lossy(data)));
+        self.answer.id =
+            self.answer.id.take().or(event["response"]["id"].as_str().map(String::from));
         self.is_complete |= data == b"[DONE]"
             || matches!(
                 event["type"].as_str(),
@@ -169,9 +237,9 @@ impl Reply {
     }
 
     /// `None` for one that broke off, or that is no reply at all.
-    pub fn finish(self) -> Option<String> {
+    pub fn finish(self) -> Option<Answer> {
         if self.is_stream {
-            return self.is_complete.then_some(self.text);
+            return self.is_complete.then_some(self.answer);
         }
         let reply: Value = serde_json::from_slice(&self.unread).ok()?;
         let messages = reply["output"]
@@ -184,18 +252,21 @@ impl Reply {
             .filter_map(|message| message["content"].as_array())
             .flatten()
             .map(|part| &part["text"]);
-        Some(
-            parts
+        Some(Answer {
+            text: parts
                 .chain([&reply["choices"][0]["message"]["content"]])
                 .filter_map(Value::as_str)
                 .collect(),
-        )
+            call: call_in(&String::from_utf8_lossy(&self.unread)),
+            id: reply["id"].as_str().map(String::from),
+        })
     }
 }
 
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use serde_json::json;
 
     use super::*;
 
@@ -203,23 +274,11 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
         #[test]
-        fn a_block_changes_nothing_but_the_last_user_message(said in "x\\PC{0,20}", block in "\\PC{1,20}", in_parts: bool, pretty: bool) {
-            let content = if in_parts { json!([{"type": "text", "text": said}]) } else { json!(said) };
-            let mut request = json!({"a": 1.5, "messages": [{"role": "user", "content": "x"}, {"role": "user", "content": content}, {"role": "tool", "content": "y"}]});
-            let body = if pretty { format!("{request:#}") } else { request.to_string() };
-            let call = Call::read(body.as_bytes()).unwrap();
-            prop_assert_eq!(&call.said, &said);
-            let spliced: Value = serde_json::from_slice(&call.with_block(body.as_bytes(), Format::Messages, &block))?;
-            request["messages"][1]["content"] = if in_parts { json!([{"type": "text", "text": said}, {"type": "text", "text": block}]) } else { json!(format!("{said}\n\n{block}")) };
-            prop_assert_eq!(spliced, request);
-        }
-
-        #[test]
         fn a_stream_reads_the_same_however_it_is_cut(words in prop::collection::vec("\\PC{0,6}", 0..5), size in 1..40usize) {
             let events = words.iter().map(|word| format!("data: {}\r\n\r\n", json!({"choices": [{"delta": {"content": word}}]})));
             let (stream, mut reply) = (events.collect::<String>() + "data: [DONE]\n\n", Reply::new(true));
             stream.as_bytes().chunks(size).for_each(|chunk| _ = reply.push(chunk));
-            prop_assert_eq!(reply.finish(), Some(words.concat()));
+            prop_assert_eq!(reply.finish().map(|answer| answer.text), Some(words.concat()));
         }
     }
 }

@@ -1,6 +1,7 @@
 //! `aelf proxy`: memory for any program that calls OpenAI or Anthropic, in a process of its own.
 
 mod formats;
+mod history;
 mod relay;
 
 use std::io::{Read, Write};
@@ -27,7 +28,7 @@ const OWN_NAMESPACE: &str = "proxy";
 /// Give a program memory by standing between it and OpenAI or Anthropic
 ///
 /// Each call gets what is relevant, and each exchange is stored, in the namespace `proxy` unless
-/// --namespace or the URL names another. It prints the base URLs, or sets them for COMMAND.
+/// --namespace or the URL names another. A call that names its end user gets `NAMESPACE/USER`. It prints the base URLs, or sets them for COMMAND.
 #[derive(clap::Args)]
 pub struct Proxy {
     /// The port, on loopback [default: a free one]
@@ -36,6 +37,9 @@ pub struct Proxy {
     /// Seconds of silence after which a provider's reply is given up
     #[arg(long, default_value_t = 600, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..))]
     timeout: u64,
+    /// Keep one memory for all calls, whichever end user they name
+    #[arg(long)]
+    one_user: bool,
     /// A program to run with the base URLs set; the proxy ends with it
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<std::ffi::OsString>,
@@ -74,6 +78,7 @@ impl Proxy {
             http,
             config,
             place,
+            one_user: self.one_user,
             storing: Default::default(),
         });
         // So that the first call finds it up. If it cannot start, calls go through without memory.

@@ -6,8 +6,11 @@ use std::time::Duration;
 
 use aelf_hookd::config::Config;
 use aelf_hookd::is_token;
-use aelf_hookd::ops::{AfterCall, BeforeCall, CATALOGUE, Invocation, Place, Request as Operation};
+use aelf_hookd::ops::{
+    Added, AfterCall, BeforeCall, Blocks, CATALOGUE, Invocation, Place, Request as Operation,
+};
 use aelf_memory::Scope;
+use aelf_memory::text::hex_hash;
 use anyhow::{Context, Result, ensure};
 use axum::body::{Body, to_bytes};
 use axum::extract::{Request, State};
@@ -21,11 +24,13 @@ use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
-use super::formats::{Call, Format, Reply};
+use super::formats::{Answer, Call, Format, Reply, Said};
+use super::history::with_blocks;
 use crate::client::{Client, Output};
 
 /// The providers' own limits are lower.
 const MAX_CALL_BYTES: usize = 128 << 20;
+const MAX_EARLIER: usize = 30;
 const MAX_API_BYTES: usize = 1 << 20;
 /// After this a call goes on without memory.
 const RECALL_PATIENCE: Duration = Duration::from_secs(2);
@@ -48,9 +53,38 @@ pub struct Relay {
     pub token: String,
     /// For calls whose URL names none.
     pub place: Place,
+    /// Whether the end users that calls name share one memory.
+    pub one_user: bool,
     /// For each namespace, the exchanges being stored, each of which holds a receiver. A call
     /// waits for them, as it may follow its predecessor by a millisecond.
     pub storing: Mutex<HashMap<Option<String>, watch::Sender<()>>>,
+}
+
+/// A call on its way, with what is to be stored once it is answered.
+struct Sent {
+    place: Place,
+    call: Call,
+    /// What its last message got, if that is new.
+    added: Option<Added>,
+    chain: String,
+}
+
+impl Sent {
+    fn report(mut self, answer: Answer) -> (AfterCall, Place) {
+        let (last, mut added) = (self.call.said.pop(), Vec::new());
+        if let Some((said, new)) = last.as_ref().zip(self.added) {
+            added.extend(said.marks_with(&answer).into_iter().map(|mark| (mark, new.clone())));
+        }
+        let chain = Added { block: self.chain, is_part: false };
+        added.extend(
+            self.call
+                .conversation
+                .or(answer.id)
+                .filter(|_| !chain.block.is_empty())
+                .map(|mark| (mark, chain)),
+        );
+        (AfterCall { added, exchange: last.map(|said| (said.text, answer.text)) }, self.place)
+    }
 }
 
 fn refusal(status: StatusCode, problem: impl std::fmt::Display) -> Response {
@@ -106,6 +140,19 @@ impl Relay {
             "no URL reaches the default namespace, which has the coding memories; choose another name"
         );
         Ok(Place { namespace, global: true, ..Place::default() })
+    }
+
+    /// Within `place`, that of one end user.
+    fn place_of(&self, end_user: Option<&str>, place: Place) -> Place {
+        let own = place.namespace.clone().unwrap_or_default();
+        let Some(user) = end_user.filter(|user| !self.one_user && *user != own) else {
+            return place;
+        };
+        let name = format!("{own}/{user}");
+        let is_usable =
+            Scope::namespace_named(&name).is_ok_and(|named| named.as_ref() == Some(&name));
+        let name = if is_usable { name } else { format!("{own}/{}", hex_hash(&[user])) };
+        Place { namespace: Some(name), global: true, ..Place::default() }
     }
 
     /// Once what is being stored in its namespace is there.
@@ -173,7 +220,7 @@ impl Relay {
             upstream.trim_end_matches('/'),
             head.uri.query().map(|query| format!("?{query}")).unwrap_or_default()
         );
-        let (mut headers, mut said) = (passed_on(head.headers), None);
+        let (mut headers, mut sent) = (passed_on(head.headers), None);
         let body = match Format::of(provider, route).filter(|_| head.method == Method::POST) {
             Some(format) => {
                 let Ok(mut body) = to_bytes(body, MAX_CALL_BYTES).await else {
@@ -183,15 +230,14 @@ impl Relay {
                     );
                 };
                 if let Some(call) = Call::read(&body) {
-                    let block = self.recall(&call, place.clone()).await;
-                    body = block.map_or(body.clone(), |block| {
-                        call.with_block(&body, format, &block).into()
-                    });
+                    let place = self.place_of(call.end_user.as_deref(), place);
+                    let (changed, sending) = self.with_memory(&body, format, call, place).await;
+                    body = changed.into();
                     // The reply has to be read on its way.
                     [header::CONTENT_LENGTH, header::ACCEPT_ENCODING]
                         .into_iter()
                         .for_each(|name| _ = headers.remove(name));
-                    said = Some(call.said);
+                    sent = Some(sending);
                 }
                 Some(reqwest::Body::from(body))
             }
@@ -200,7 +246,7 @@ impl Relay {
         };
         let sending = self.http.request(head.method, url).headers(headers);
         match body.into_iter().fold(sending, reqwest::RequestBuilder::body).send().await {
-            Ok(response) => self.stream_back(response, said.map(|said| (said, place))),
+            Ok(response) => self.stream_back(response, sent),
             Err(cause) => {
                 let status = if cause.is_timeout() {
                     StatusCode::GATEWAY_TIMEOUT
@@ -217,25 +263,56 @@ impl Relay {
         }
     }
 
-    async fn recall(&self, call: &Call, place: Place) -> Option<String> {
-        let request = Operation::BeforeCall(BeforeCall {
-            said: call.said.clone(),
-            earlier: call.earlier.clone(),
-        });
-        let recalled =
-            timeout(RECALL_PATIENCE, self.invoke(Invocation { request, place, json: false })).await;
-        let recalled = recalled
+    async fn with_memory(
+        &self,
+        body: &[u8],
+        format: Format,
+        call: Call,
+        place: Place,
+    ) -> (Vec<u8>, Sent) {
+        let new = call.said.last().filter(|last| last.answer.is_none());
+        let old = &call.said[..call.said.len() - usize::from(new.is_some())];
+        let marks = |said: &Said| {
+            let answered = said.answer.iter().flat_map(|answer| said.marks_with(answer));
+            answered.chain([said.mark.clone()]).collect()
+        };
+        let request = BeforeCall {
+            said: new.map(|said| said.text.clone()),
+            earlier: old.iter().rev().take(MAX_EARLIER).map(|said| said.text.clone()).collect(),
+            answered: old.iter().map(marks).collect(),
+            continues: call.continues.clone(),
+        };
+        let Blocks { earlier, new: block, chain } = self.recall(request, place.clone()).await;
+        let added = new.map(|said| Added { block, is_part: body[said.content.start] == b'[' });
+        if let Some((said, added)) = new.zip(added.clone()) {
+            self.store(
+                AfterCall { added: vec![(said.mark.clone(), added)], exchange: None },
+                place.clone(),
+            );
+        }
+        let changed =
+            with_blocks(body, format, old.iter().zip(&earlier).chain(new.zip(added.as_ref())));
+        let chain = if format == Format::Responses { chain } else { String::new() };
+        (changed, Sent { place, call, added, chain })
+    }
+
+    async fn recall(&self, request: BeforeCall, place: Place) -> Blocks {
+        let invocation = Invocation { request: Operation::BeforeCall(request), place, json: true };
+        let recalled = timeout(RECALL_PATIENCE, self.invoke(invocation)).await;
+        let blocks = recalled
             .context("it took too long")
             .flatten()
-            .inspect_err(|cause| eprintln!("aelf: a call went on without memory: {cause:#}"));
-        recalled.ok().map(|output| output.text).filter(|block| !block.is_empty())
+            .and_then(|output| Ok(serde_json::from_str(&output.text)?));
+        blocks
+            .inspect_err(|cause| eprintln!("aelf: a call went on without memory: {cause:#}"))
+            .unwrap_or_default()
     }
 
     /// If the client hangs up, the stream is dropped, and with it the provider's connection.
     fn stream_back(
         self: Arc<Self>,
         response: reqwest::Response,
-        exchange: Option<(String, Place)>,
+        exchange: Option<Sent>,
     ) -> Response {
         let (status, headers, length) =
             (response.status(), passed_on(response.headers().clone()), response.content_length());
@@ -261,10 +338,11 @@ impl Relay {
                     }
                     _ => true,
                 };
-                if let Some(((said, place), reply)) = reading.take_if(|_| is_over)
-                    && let Some(answered) = reply.finish()
+                if let Some((sent, reply)) = reading.take_if(|_| is_over)
+                    && let Some(answer) = reply.finish()
                 {
-                    self.store(AfterCall { said, answered }, place);
+                    let (report, place) = sent.report(answer);
+                    self.store(report, place);
                 }
                 std::future::ready(chunk.map(|chunk| chunk.map_err(reqwest::Error::without_url)))
             });

@@ -66,7 +66,7 @@ proptest! {
             found.extend(read.into_iter().flatten().map(|one| Activity { id: None, ..one }));
         }
         let (engine, scope) = engine();
-        engine.observe(&scope, &scope.key(), &found, config.keeping(Timestamp::now())).unwrap();
+        engine.observe(&scope, &scope.key(), found, config.keeping(Timestamp::now())).unwrap();
     }
 
     #[test]
@@ -84,14 +84,14 @@ proptest! {
             What::Call(call(&command), Outcome::Passed(String::new())),
             What::Stopped { reply: output, branch: None, checkout: None },
         ];
-        engine.observe(&scope, &scope.key(), &activities.map(unmarked), Config::default().keeping(Timestamp::now())).unwrap();
+        engine.observe(&scope, &scope.key(), activities.map(unmarked).into(), Config::default().keeping(Timestamp::now())).unwrap();
         let reach = [scope];
         engine.search(Search::new(&second, &reach, 5)).unwrap();
         engine.read(|store| {
             store.traits(&reach)?;
             store.list(&reach, &Filter { words: Some(command), tag: Some(second), ..Filter::default() })
         }).unwrap();
-        if let (Some(block), _) = engine.context_for(&reach, &first, &[], 600).unwrap() {
+        if let (Some(block), _) = engine.context_for(&reach, &first, &[], "", 600).unwrap() {
             prop_assert_eq!(["<aelfrice", "</aelfrice"].map(|tag| block.matches(tag).count()), [1, 1], "{}", block);
         }
     }

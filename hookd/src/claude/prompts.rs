@@ -11,6 +11,7 @@ use aelf_memory::capture::{Activity, Message, Outcome, What};
 use aelf_memory::kinds::heard::Way;
 use aelf_memory::kinds::turn::Speaker;
 use aelf_memory::pitfalls::shows_failure;
+use aelf_memory::redact::has_private_part;
 use aelf_memory::text::head;
 use jiff::Timestamp;
 
@@ -83,7 +84,8 @@ fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
 pub fn activities(prompt: Message, turn: &str, at: Timestamp) -> Vec<Activity> {
     let id = format!("prompt/{turn}/{}", head(prompt.text.trim(), 1000));
     let activity = |id, what| Activity { id: Some(id), at, what };
-    match Prompt::of(&prompt.text) {
+    let is_private = has_private_part(&prompt.text);
+    let mut activities = match Prompt::of(&prompt.text) {
         Prompt::FromClient if prompt.text.starts_with("[Request interrupted") => {
             vec![activity(format!("interrupt/{turn}/{at}"), What::Interrupted)]
         }
@@ -105,7 +107,9 @@ pub fn activities(prompt: Message, turn: &str, at: Timestamp) -> Vec<Activity> {
             vec![activity(id, What::Message(Message { way: Way::Command, ..prompt }))]
         }
         Prompt::Plain => vec![activity(id, What::Message(prompt))],
-    }
+    };
+    activities.splice(..0, is_private.then_some(Activity { id: None, at, what: What::Private }));
+    activities
 }
 
 fn background_ending(notification: &str, at: Timestamp) -> Option<Activity> {

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use aelf_memory::capture::{Activity, Call, Outcome, Target, Task, What};
 use aelf_memory::pitfalls::shows_failure;
-use aelf_memory::redact::{redact, redact_json};
+use aelf_memory::redact::{Known, redact, redact_json};
 use aelf_memory::text::{clip, head, tail};
 use aelf_memory::{Source, pattern};
 use jiff::Timestamp;
@@ -21,6 +21,8 @@ const END_BYTES: usize = 8000;
 
 /// Of the output of a command that may have hidden its status, this much of each end is kept.
 const GLIMPSE_BYTES: usize = 400;
+/// Claude Code shows the model no more of a result than this.
+pub const SCREENED_BYTES: usize = 300_000;
 /// How aelf's reasons for holding up a call start, so that it does not take them for errors.
 pub const OWN_REFUSAL: &str = "aelf stopped this call";
 
@@ -278,6 +280,26 @@ pub fn activities(
 ) -> impl Iterator<Item = Activity> {
     let id = move |nth| id.map(|id| if nth == 0 { id.to_owned() } else { format!("{id}/{nth}") });
     all.into_iter().enumerate().map(move |(nth, what)| Activity { id: id(nth), at, what })
+}
+
+/// The secrets in a call's input or result, which the agent may repeat with nothing to mark them.
+pub fn secrets_in<'a>(
+    parts: impl Iterator<Item = &'a RawValue>,
+    at: Timestamp,
+) -> Option<Activity> {
+    fn gather(value: &Value, known: &mut Known) {
+        match value {
+            Value::String(text) => known.extend(&Known::of(text)),
+            Value::Array(items) => items.iter().for_each(|item| gather(item, known)),
+            Value::Object(fields) => fields.values().for_each(|field| gather(field, known)),
+            _ => {}
+        }
+    }
+    let mut known = Known::default();
+    for part in parts.filter(|part| part.get().len() <= SCREENED_BYTES) {
+        gather(&serde_json::from_str(part.get()).unwrap_or_default(), &mut known);
+    }
+    (!known.is_empty()).then_some(Activity { id: None, at, what: What::Secrets(known) })
 }
 
 fn id_of(value: &Value) -> Option<String> {

@@ -99,6 +99,25 @@ impl<'a> Row<'a> {
     }
 }
 
+/// The folder that a transcript's client was started in.
+pub fn launch_dir(transcript: &Path) -> Option<PathBuf> {
+    let (mut rows, mut line) =
+        (io::BufReader::new(std::fs::File::open(transcript).ok()?), Vec::new());
+    while read_line(&mut rows, &mut line).ok()?.0 > 0 {
+        if let Ok(Some(Row { cwd: Some(cwd), .. })) = Row::parse(&String::from_utf8_lossy(&line)) {
+            return Some(cwd);
+        }
+    }
+    None
+}
+
+/// For a subagent's transcript, that of its conversation.
+pub fn of_parent(transcript: &Path) -> Option<PathBuf> {
+    let folder =
+        transcript.ancestors().skip(1).take(3).find(|folder| folder.ends_with("subagents"))?;
+    Some(folder.parent()?.with_added_extension("jsonl"))
+}
+
 /// The id of the call that started a subagent, from the note beside its conversation's transcript.
 pub fn call_that_started(transcript: &Path, agent: &str) -> Option<String> {
     let note = transcript.with_extension("").join(format!("subagents/agent-{agent}.meta.json"));
@@ -214,6 +233,7 @@ impl Pairing {
             }
         }
         for block in blocks {
+            found.extend(tools::secrets_in(block.input.into_iter().chain(block.content), at));
             if block.kind == "tool_use" {
                 let request =
                     Request::read(&block.name, block.input, row.agent_id.as_deref(), &site.root);

@@ -7,6 +7,7 @@ use aelf_memory::recall::Block;
 use aelf_memory::text::head;
 use anyhow::Result;
 use jiff::Timestamp;
+use serde_json::value::RawValue;
 
 use super::{Answer, Hook};
 use crate::claude::payload::{Event, Payload};
@@ -21,6 +22,9 @@ impl Hook<'_> {
         };
         let (mut activities, mut made) = (Vec::new(), None);
         for call in calls {
+            if self.event != Event::PostToolBatch {
+                self.note_secrets_later([call.tool_input, call.tool_response]);
+            }
             let Some((request, turned_down)) = self.request_of(call, payload) else { continue };
             made = request.call().cloned().filter(|_| self.event == Event::PostToolUse);
             let whats = self.outcome_of(request, call, turned_down)?;
@@ -36,6 +40,19 @@ impl Hook<'_> {
             self.learn_later(0, |_| activities);
         }
         answer
+    }
+
+    fn note_secrets_later(&self, parts: [Option<&RawValue>; 2]) {
+        let parts: Vec<Box<RawValue>> = parts
+            .into_iter()
+            .flatten()
+            .filter(|part| part.get().len() <= tools::SCREENED_BYTES)
+            .map(ToOwned::to_owned)
+            .collect();
+        let (bytes, at) = (parts.iter().map(|part| part.get().len()).sum(), self.now);
+        self.learn_later(bytes, move |_| {
+            Vec::from_iter(tools::secrets_in(parts.iter().map(AsRef::as_ref), at))
+        });
     }
 
     fn answer_call(

@@ -108,6 +108,10 @@ impl<'a> Hook<'a> {
         let site = Site::of(cwd, hello.variable("CLAUDE_PROJECT_DIR").map(Path::new));
         let known = sidecar.projects.find(&site);
         if sidecar.gaps.exclude(now, known, &site.root) {
+            // So that a worktree's transcripts are known as this project's once it is removed.
+            if event == Event::SessionStart {
+                sidecar.refresh_project_later(known, site);
+            }
             return Ok(None);
         }
         let project = known.unwrap_or_else(|| sidecar.projects.find_or_create(&site, now));
@@ -175,7 +179,7 @@ impl<'a> Hook<'a> {
         }
         context.owed_briefing = !keeps_context;
         drop(context);
-        self.refresh_project_later();
+        self.sidecar.refresh_project_later(self.scope.project, self.site.clone());
         if let Some(project) =
             self.scope.project.filter(|_| self.site.is_git() && source != Some("compact"))
         {
@@ -306,7 +310,7 @@ impl<'a> Hook<'a> {
             return self.read_later(payload.agent_transcript_path);
         }
         self.read_later(payload.transcript_path);
-        self.refresh_project_later();
+        self.sidecar.refresh_project_later(self.scope.project, self.site.clone());
         let (reply, at) = (payload.last_assistant_message.unwrap_or_default(), self.now);
         self.context.lock().note_reply(&reply);
         let scheduled = payload.session_crons.iter().filter_map(|cron| cron["prompt"].as_str());
@@ -344,14 +348,6 @@ impl<'a> Hook<'a> {
         }
     }
 
-    fn refresh_project_later(&self) {
-        let (project, site) = (self.scope.project, self.site.clone());
-        self.sidecar.later(0, move |sidecar| {
-            project.inspect(|&id| sidecar.projects.refresh(id, &site));
-            sidecar.projects.save(&sidecar.engine)
-        });
-    }
-
     /// What the user has yet to be told.
     fn untold(&self) -> Result<(Vec<Notice>, Vec<String>)> {
         let Sidecar { engine, config, alerts, .. } = self.sidecar;
@@ -379,6 +375,7 @@ impl<'a> Hook<'a> {
             self.sidecar.log_later(
                 RecallLog { tokens: text.as_deref().map_or(0, tokens_in), ..log },
                 &self.site,
+                Some(self.conversation.clone()),
             );
         }
         let is_opening = matches!(self.event, Event::SessionStart | Event::UserPromptSubmit);

@@ -1,9 +1,11 @@
 //! Who asks for an operation, and so what it may see and in whose name it writes.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use aelf_hook_client::home::claude_files;
 use aelf_hook_client::wire::Hello;
+use aelf_memory::capture::Privacy;
 use aelf_memory::embed::Urgency;
 use aelf_memory::kinds::Composed;
 use aelf_memory::policy::{Actor, Right};
@@ -12,6 +14,7 @@ use aelf_memory::store::{Action, Change, Filter, Reader};
 use aelf_memory::text::{clip, head, one_line};
 use aelf_memory::{Engine, Id, Kind, Memory, Scope, Source};
 use anyhow::{Context, Result, bail, ensure};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::contexts;
@@ -57,6 +60,8 @@ pub struct Caller<'a> {
     here: Option<Id>,
     /// Whether `here` is where a conversation's hooks come from.
     is_hooked: bool,
+    /// What a person should know besides the output.
+    pub remarks: Arc<Mutex<Vec<String>>>,
     report: &'a (dyn Fn(String) -> bool + Sync),
 }
 
@@ -114,6 +119,7 @@ impl<'a> Caller<'a> {
             place,
             here,
             is_hooked: hooked.is_some(),
+            remarks: Arc::default(),
             report,
         })
     }
@@ -148,10 +154,7 @@ impl<'a> Caller<'a> {
         let Some(name) = &self.place.project else {
             return Ok(self.here.map(|id| self.within(id)));
         };
-        match self.sidecar.projects.named(name) {
-            Some(project) => Ok(Some(self.within(project))),
-            None => bail!("there is no project {name:?}; `aelf projects` lists them"),
-        }
+        Ok(Some(self.within(self.sidecar.projects.called(name)?)))
     }
 
     /// The scope to store in. A project that is new comes into being. An application's namespace
@@ -159,7 +162,16 @@ impl<'a> Caller<'a> {
     pub fn scope_to_write(&self) -> Result<Scope> {
         let (projects, now) = (&self.sidecar.projects, self.engine.now());
         let project = match &self.place.project {
-            Some(name) => projects.create_named(name, now),
+            Some(name) => projects.named(name).unwrap_or_else(|| {
+                let near = projects.nearest(name).map(|near| {
+                    format!(" If you meant {near}: aelf project join {name:?} {near:?}")
+                });
+                self.remark(format!(
+                    "The project {name} is new, and no folder belongs to it.{}",
+                    near.unwrap_or_default()
+                ));
+                projects.create_named(name, now)
+            }),
             None if self.place.global || self.base.namespace.is_some() && !self.is_hooked => {
                 return Ok(self.base.clone());
             }
@@ -338,10 +350,12 @@ impl<'a> Caller<'a> {
     /// Applies one change in the caller's name. `verb` is what the history will say was done.
     pub fn write<T>(&self, verb: &str, edit: impl FnOnce(&mut Change) -> Result<T>) -> Result<T> {
         let mut scopes = Vec::new();
+        let privacy = self.privacy()?;
         let result = self.engine.write_as(
             self.actor,
             &format!("{verb} by the {}", self.source()),
             |change| {
+                change.screen = privacy;
                 let result = edit(change)?;
                 scopes = change.scopes_written();
                 Ok(result)
@@ -349,6 +363,16 @@ impl<'a> Caller<'a> {
         )?;
         scopes.iter().for_each(|scope| self.sidecar.after_write(scope));
         Ok(result)
+    }
+
+    /// What an agent's conversation must not give away.
+    fn privacy(&self) -> Result<Option<Privacy>> {
+        let conversation = self.conversation.as_ref().filter(|_| self.actor == Actor::Agent);
+        conversation.inspect(|_| self.settle()).map(|id| self.engine.privacy_of(id)).transpose()
+    }
+
+    pub fn remark(&self, remark: String) {
+        self.remarks.lock().push(remark);
     }
 
     /// Gives capture a moment to finish what the hooks have just delivered.

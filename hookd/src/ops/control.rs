@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use aelf_memory::Id;
 use aelf_memory::policy::Right;
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +16,11 @@ use crate::projects::Site;
 #[derive(Serialize)]
 pub struct Changed {
     changed: bool,
+}
+
+struct Target {
+    project: Option<Id>,
+    site: Option<Site>,
 }
 
 impl Caller<'_> {
@@ -35,6 +41,26 @@ impl Caller<'_> {
             }
         })?;
         Ok(Changed { changed })
+    }
+
+    /// The project that `folder` or `--project` names, or else the current one.
+    fn target(&self, folder: Option<&Path>) -> Result<Target> {
+        ensure!(!self.place.global, "this is for one project; `aelf pause` stops learning in all");
+        if self.place.project.is_some() {
+            ensure!(folder.is_none(), "give a folder or --project, and not both");
+            return Ok(Target {
+                project: self.scope()?.and_then(|scope| scope.project),
+                site: None,
+            });
+        }
+        if let Some(missing) = folder.filter(|folder| !self.cwd.join(folder).is_dir()) {
+            bail!(
+                "there is no folder {}; --project NAME takes a project's name",
+                missing.display()
+            );
+        }
+        let site = self.site_at(folder);
+        Ok(Target { project: self.sidecar.projects.find(&site), site: Some(site) })
     }
 
     pub(super) fn site_at(&self, folder: Option<&Path>) -> Site {
@@ -87,22 +113,29 @@ pub struct Exclude {
 }
 
 impl Operation for Exclude {
-    type Output = PathBuf;
+    type Output = String;
 
-    fn run(&self, caller: &Caller) -> Result<PathBuf> {
-        let site = caller.site_at(self.folder.as_deref());
-        ensure!(site.root.is_dir(), "{} is not a folder", site.root.display());
-        let project = caller.sidecar.projects.find_or_create(&site, caller.engine.now());
-        caller.sidecar.projects.save(caller.engine)?;
-        caller.open_gap(
-            Reason::Excluded { project: Some(project), folder: site.root.clone() },
-            Timestamp::UNIX_EPOCH,
-        )?;
-        Ok(site.root)
+    fn run(&self, caller: &Caller) -> Result<String> {
+        let Target { project, site } = caller.target(self.folder.as_deref())?;
+        let projects = &caller.sidecar.projects;
+        let project = site
+            .as_ref()
+            .map(|site| projects.find_or_create(site, caller.engine.now()))
+            .or(project);
+        // This notes its worktrees, whose transcripts outlive them.
+        project.zip(site.as_ref()).inspect(|(project, site)| projects.refresh(*project, site));
+        projects.save(caller.engine)?;
+        let folder = site.map(|site| site.root);
+        let name = folder
+            .as_ref()
+            .map(|folder| folder.display().to_string())
+            .or(caller.place.project.clone());
+        caller.open_gap(Reason::Excluded { project, folder }, Timestamp::UNIX_EPOCH)?;
+        Ok(name.unwrap_or_default())
     }
 
-    fn show(&self, folder: &PathBuf, screen: &mut Screen) {
-        screen.line(format!("{} is excluded until `aelf include`.", folder.display()));
+    fn show(&self, name: &String, screen: &mut Screen) {
+        screen.line(format!("{name} is excluded until `aelf include`."));
     }
 }
 
@@ -117,12 +150,25 @@ impl Operation for Include {
     type Output = Changed;
 
     fn run(&self, caller: &Caller) -> Result<Changed> {
-        let site = caller.site_at(self.folder.as_deref());
-        let own = caller.sidecar.projects.find(&site);
+        let gone = self
+            .folder
+            .as_ref()
+            .map(|folder| caller.cwd.join(folder))
+            .filter(|folder| !folder.exists());
+        let is_excluded = |gone: &PathBuf| {
+            caller.sidecar.gaps.open().iter().any(|reason| matches!(reason, Reason::Excluded { folder: Some(folder), .. } if folder == gone))
+        };
+        let (own, root) = match gone.filter(is_excluded) {
+            Some(gone) => (None, gone),
+            None => {
+                let Target { project, site } = caller.target(self.folder.as_deref())?;
+                (project, site.map(|site| site.root).unwrap_or_default())
+            }
+        };
         let included = caller.close_gaps(|reason| {
-            matches!(reason, Reason::Excluded { project, folder } if *folder == site.root || own.is_some() && *project == own)
+            matches!(reason, Reason::Excluded { project, folder } if folder.as_ref() == Some(&root) || own.is_some() && *project == own)
         })?;
-        let is_still_out = caller.sidecar.gaps.exclude(caller.engine.now(), own, &site.root);
+        let is_still_out = caller.sidecar.gaps.exclude(caller.engine.now(), own, &root);
         ensure!(!is_still_out, "a folder above this one is excluded; `aelf health` names it");
         Ok(included)
     }

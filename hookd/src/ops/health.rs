@@ -280,8 +280,10 @@ fn capture(caller: &Caller, counters: &BTreeMap<String, Count>) -> Check {
     }];
     parts.extend(caller.sidecar.gaps.open().into_iter().filter_map(|reason| match reason {
         Reason::Paused => Some("PAUSED until `aelf resume`".to_owned()),
-        Reason::Excluded { folder, .. } => {
-            caller.sees_other_projects().then(|| format!("{} is excluded", folder.display()))
+        Reason::Excluded { folder, project } => {
+            let name = project.and_then(|id| caller.sidecar.projects.get(id)).map(|one| one.name);
+            let place = folder.map(|folder| folder.display().to_string()).or(name)?;
+            caller.sees_other_projects().then(|| format!("{place} is excluded"))
         }
         Reason::Declined => None,
     }));

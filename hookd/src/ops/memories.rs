@@ -2,7 +2,6 @@
 
 use aelf_memory::capture::statements::kind_of;
 use aelf_memory::confidence::Confidence;
-use aelf_memory::embed::Urgency;
 use aelf_memory::kinds::entity::EntityType;
 use aelf_memory::record::short_id;
 use aelf_memory::redact::{REDACTED, redact, redact_json};
@@ -113,8 +112,7 @@ impl Caller<'_> {
             link(change, &stated.memory)?;
             Ok(stated)
         })?;
-        self.engine.embed(std::slice::from_ref(&stated.memory), Urgency::Query)?;
-        Ok(stated)
+        Ok(Remembered { memory: self.embedded(stated.memory)?, ..stated })
     }
 }
 

@@ -24,6 +24,7 @@ mod overview;
 mod past;
 mod personas;
 mod profile;
+mod projects;
 mod removal;
 mod review;
 mod runs;
@@ -46,7 +47,7 @@ use aelf_hook_client::wire::{Hello, Tag};
 use aelf_memory::policy::Actor;
 use aelf_memory::store::is_damage;
 use anyhow::Result;
-pub use applications::{AfterCall, BeforeCall};
+pub use applications::{Added, AfterCall, BeforeCall, Blocks};
 use caller::Caller;
 pub use caller::{CLIENT_PID, Place};
 pub use catalogue::{CATALOGUE, Parameter};
@@ -272,6 +273,7 @@ impl<O: Operation> Dispatch for O {
         }
         let mut screen = Screen::new(caller);
         self.show(&output, &mut screen);
+        caller.remarks.lock().iter().for_each(|remark| screen.line(remark));
         Ok((tag, screen.finish()))
     }
 }

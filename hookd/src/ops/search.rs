@@ -139,7 +139,11 @@ impl Operation for Search {
                 search_id: log.id,
             });
         }
-        caller.sidecar.log_later(log.took(started.elapsed()), &caller.site);
+        caller.sidecar.log_later(
+            log.took(started.elapsed()),
+            &caller.site,
+            caller.conversation.clone(),
+        );
         Ok(found)
     }
 
@@ -196,7 +200,7 @@ impl Operation for Context {
 
     fn run(&self, caller: &Caller) -> Result<Injection> {
         if caller.base.namespace.is_some() {
-            let (context, log) = caller.application_context(&self.prompt, &[])?;
+            let (context, log) = caller.application_context(&self.prompt, &[], "")?;
             return Ok(Injection { context, tokens: log.tokens });
         }
         let (context, log) = caller.rehearse(&self.prompt, false)?;

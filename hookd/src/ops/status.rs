@@ -261,6 +261,7 @@ pub struct Running {
     pid: u32,
     version: &'static str,
     uptime_seconds: u64,
+    indexes_loaded: usize,
     home: PathBuf,
 }
 
@@ -275,6 +276,7 @@ impl Operation for Status {
             pid: std::process::id(),
             version: env!("CARGO_PKG_VERSION"),
             uptime_seconds,
+            indexes_loaded: caller.engine.indexes_loaded(),
             home,
         })
     }

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use aelf_hook_client::platform::create_private_dir;
+use aelf_memory::Scope;
 use aelf_memory::policy::Right;
 use aelf_memory::seeds::{Foreign, markdown};
 use aelf_memory::transfer::Imported;
@@ -89,7 +90,14 @@ impl Operation for Import {
         };
         let imported = imported
             .with_context(|| format!("nothing was imported from {}", self.file.display()))?;
-        caller.engine.read(|store| caller.sidecar.projects.reload(store))?;
+        caller.admit_projects()?;
+        let scope = Scope {
+            project: scope
+                .project
+                .filter(|id| caller.sidecar.projects.get(*id).is_some())
+                .or(caller.sidecar.projects.find(&caller.site)),
+            ..scope
+        };
         caller.sidecar.after_write(&scope);
         caller.engine.warm_up(&scope.reach(), aelf_memory::PATIENT)?;
         if self.wait {

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::screen::{counted, local_time};
 use super::{Caller, Operation, Screen};
 use crate::backups::{self, Backups, synced_folders};
+use crate::recovery::Restored;
 use crate::schedule::Dreamt;
 
 impl Caller<'_> {
@@ -70,7 +71,7 @@ impl Operation for Dream {
 
     fn run(&self, caller: &Caller) -> Result<Dreamt> {
         caller.settle();
-        let options = Options { dry_run: self.dry_run, all: self.all, except: &[] };
+        let options = Options { dry_run: self.dry_run, all: self.all, ..Options::default() };
         let mut dreamt = caller.at_low_priority(|go_on| {
             caller.sidecar.dream(options, |done| go_on(format!("Dreaming: {done} examined")))
         })?;
@@ -211,9 +212,11 @@ impl Operation for Backup {
 
     fn run(&self, caller: &Caller) -> Result<Kept> {
         caller.settle();
-        let (_turn, config) = (caller.sidecar.backup_turn.lock(), caller.sidecar.config.get());
-        let all = Backups { home: &caller.sidecar.home, config: &config };
-        let backups = if self.list { all.list() } else { vec![all.take(caller.engine)?] };
+        let config = caller.sidecar.config.get();
+        let backups = match self.list {
+            true => Backups { home: &caller.sidecar.home, config: &config }.list(),
+            false => vec![caller.sidecar.back_up()?],
+        };
         let is_local = config.backup_dir == crate::config::Config::default().backup_dir;
         Ok(Kept { backups, synced_folders: if is_local { synced_folders() } else { Vec::new() } })
     }
@@ -244,18 +247,29 @@ pub struct Restore {
 }
 
 impl Operation for Restore {
-    type Output = PathBuf;
+    type Output = Restored;
 
-    fn run(&self, caller: &Caller) -> Result<PathBuf> {
+    fn run(&self, caller: &Caller) -> Result<Restored> {
         caller.may(Right::Restore)?;
         caller.settle();
-        caller.sidecar.restore(&caller.cwd.join(&self.file)).context("nothing was restored")
+        let restored =
+            caller.sidecar.restore(&caller.cwd.join(&self.file)).context("nothing was restored")?;
+        caller.admit_projects().map(|()| restored)
     }
 
-    fn show(&self, present: &PathBuf, screen: &mut Screen) {
+    fn show(&self, Restored { back, gone, present }: &Restored, screen: &mut Screen) {
+        screen.line(match back {
+            0 => "Nothing came back: all in that backup was here already, or has been forgotten since.".to_owned(),
+            _ => format!("Restored {}.", counted(*back, "memory")),
+        });
         screen.line(format!(
-            "Restored. The store as it was a moment ago is in {}",
+            "The store as it was a moment ago, with {} that the backup lacks, is in {}",
+            counted(*gone, "memory"),
             present.display()
         ));
+    }
+
+    fn json(restored: Restored) -> Result<String> {
+        Ok(serde_json::to_string(&restored.present)? + "\n")
     }
 }

@@ -9,12 +9,14 @@ use serde::{Deserialize, Serialize};
 use super::{Caller, Operation, Screen, operations, words};
 
 operations! {
-    /// Describe this project, and choose its persona
+    /// Describe, rename or join a project, and choose its persona
     ProjectOps {
         Describe(Describe),
         Show(ShowProject),
         Map(MapPersona),
         Unmap(Unmap),
+        Rename(super::projects::Rename),
+        Join(super::projects::Join),
     }
 }
 

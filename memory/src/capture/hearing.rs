@@ -48,7 +48,7 @@ impl Capture<'_, '_> {
             context: message
                 .context
                 .as_ref()
-                .filter(|_| !self.privacy.now)
+                .filter(|_| !self.is_private())
                 .map(|text| clip(&one_line(&redact(text)), CONTEXT_BYTES)),
             company: judged.len().saturating_sub(1) as u32,
             conversations: vec![u32::from_be_bytes([a, b, c, d])],
@@ -104,7 +104,7 @@ impl Capture<'_, '_> {
             };
             match statement {
                 Some(statement) => self.state(statement, one)?,
-                None if is_remark && is_user && !has_forgotten && !self.privacy.now => {
+                None if is_remark && is_user && !has_forgotten && !self.is_private() => {
                     self.remark(remark)?
                 }
                 None => {}

@@ -22,6 +22,8 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 pub use errors::ErrorDetails;
 use jiff::Timestamp;
+pub(crate) use privacy::FOLDER as PRIVACY;
+pub use privacy::Privacy;
 use serde::{Deserialize, Serialize};
 pub use snapshot::{Snapshot, Task};
 
@@ -30,16 +32,14 @@ use crate::kinds::heard::Way;
 use crate::kinds::turn::{Part, Speaker};
 use crate::policy::{Actor, Refusal};
 use crate::record::{Id, Kind, Memory, Scope, Source};
+use crate::redact::Known;
 use crate::shell::Script;
 use crate::store::{Change, Reader};
 use crate::text::{Hash, hash};
-use privacy::Privacy;
 use statements::Judged;
 
 /// The settings folder that holds each conversation's [`Progress`].
 pub(crate) const CONVERSATIONS: &str = "conversation";
-/// The same for its [`Privacy`], which holds no text and so outlasts a purge.
-pub(crate) const PRIVATE_TURNS: &str = "private";
 /// The time of the last activity that a version without exchanges handled.
 const REREAD_UNTIL: &str = "reread-until";
 /// A shorter reply to a statement only acknowledges it.
@@ -59,6 +59,10 @@ pub enum What {
     Message(Message),
     /// A turn begins that only shows what aelf knows, so nothing of it is kept.
     OwnCommand,
+    /// A turn begins with a private part, in something other than a message.
+    Private,
+    /// These were in what the agent read or was shown.
+    Secrets(Known),
     /// The user stopped the agent.
     Interrupted,
     /// The agent has set up this prompt to be sent later, when it will look like the user's.
@@ -231,21 +235,30 @@ impl Engine {
         &self,
         scope: &Scope,
         conversation: &str,
-        activities: &[Activity],
+        mut activities: Vec<Activity>,
         keeping: Keeping,
     ) -> Result<Observed> {
-        // Classifying needs the model, so it is done before the writer is taken.
-        let mut fresh = Vec::new();
-        let reread_until = self.read(|store| {
+        // Screening and classifying take time, so they are done before the writer is taken.
+        let mut novel = Vec::new();
+        let (reread_until, known) = self.read(|store| {
             let reread_until = store.setting(REREAD_UNTIL)?;
-            for activity in activities {
-                fresh
-                    .extend(activity.novelty(store, reread_until)?.map(|_| (activity, Vec::new())));
+            for activity in &activities {
+                novel.push(activity.novelty(store, reread_until)?.is_some());
             }
-            Ok(reread_until)
+            Ok((reread_until, Privacy::of(store, conversation)?))
         })?;
-        for (activity, judged) in &mut fresh {
-            if let What::Message(message) = &activity.what {
+        // Of those that were handled too: a fork has them from another conversation.
+        let mut screened = known.clone();
+        for activity in &mut activities {
+            screened.note(activity);
+            screened.screen(&mut activity.what);
+        }
+        if !novel.contains(&true) && screened == known {
+            return Ok(Observed::default());
+        }
+        let mut all: Vec<_> = activities.iter().map(|activity| (activity, Vec::new())).collect();
+        for ((activity, judged), is_novel) in all.iter_mut().zip(novel) {
+            if let (What::Message(message), true) = (&activity.what, is_novel) {
                 *judged = match message.way {
                     _ if message.source == Source::Agent => Vec::new(),
                     Way::Choice => vec![Judged::choice(&message.text)],
@@ -256,15 +269,11 @@ impl Engine {
                 };
             }
         }
-        if fresh.is_empty() {
-            return Ok(Observed::default());
-        }
         self.write("", |change| {
             let key = format!("{CONVERSATIONS}/{conversation}/{}", scope.key());
-            let privacy_key = format!("{PRIVATE_TURNS}/{conversation}");
             // An older build's notes on a conversation are not worth failing for.
             let progress = change.setting(&key).ok().flatten().unwrap_or_default();
-            let privacy = change.setting(&privacy_key)?.unwrap_or_default();
+            let privacy = Privacy::of(change, conversation)?;
             let mut capture = Capture {
                 at: change.now,
                 engine: self,
@@ -273,12 +282,14 @@ impl Engine {
                 conversation,
                 keeping,
                 progress,
-                privacy,
+                privacy: privacy.clone(),
                 stated: Vec::new(),
                 is_reread: false,
             };
             let mut handled = 0;
-            for (activity, judged) in fresh {
+            capture.privacy.learn_from(&screened);
+            for (activity, judged) in all {
+                capture.privacy.note(activity);
                 if let Some(is_reread) = activity.novelty(capture.change, reread_until)? {
                     activity.mark().map(|mark| capture.change.mark_handled(mark)).transpose()?;
                     (capture.at, capture.is_reread) = (activity.at, is_reread);
@@ -296,7 +307,7 @@ impl Engine {
             capture.save_snapshot()?;
             capture.change.set(&key, &capture.progress)?;
             if capture.privacy != privacy {
-                capture.change.set(&privacy_key, &capture.privacy)?;
+                capture.change.set(&Privacy::key(conversation), &capture.privacy)?;
             }
             Ok(Observed { handled, changed: capture.change.scopes_learned_in() })
         })
@@ -314,20 +325,25 @@ impl Capture<'_, '_> {
         if is_work {
             self.demote_tentative()?;
         }
-        let (is_private, is_unheard) = (self.is_private(), self.follows_a_pause());
-        if matches!(activity.what, What::Call(..) | What::Said(..)) {
-            self.privacy.note_work(self.at);
-        }
+        let is_delegated = matches!(
+            &activity.what,
+            What::Call(Call { agent: Some(_), .. }, _) | What::Reported(_)
+        );
+        let is_private = self.is_private() || is_delegated && self.privacy.has_begun(self.at);
+        let is_unheard = self.follows_a_pause();
         match &activity.what {
             What::Message(message) => self.on_message(id, message, judged)?,
-            What::Scheduled(prompt) => _ = self.change.mark_handled(scheduled_mark(prompt))?,
+            What::Scheduled(prompt) => {
+                for prompt in [prompt, &self.privacy.mask(prompt)] {
+                    self.change.mark_handled(scheduled_mark(prompt))?;
+                }
+            }
             What::OwnCommand => {
                 self.progress.snapshot.ask_nothing();
                 self.open_turn(turns::Opening::default());
             }
             What::Interrupted => self.progress.interrupted = true,
             What::Stopped { reply, branch, checkout } => {
-                self.privacy.note_stop(self.at);
                 let reply = if is_private || is_unheard { "" } else { reply };
                 let (told, summaries) = hearing::split_summaries(reply);
                 self.on_stop(told, branch.as_deref(), checkout.as_deref());
@@ -338,17 +354,17 @@ impl Capture<'_, '_> {
                     summaries.into_iter().try_for_each(|summary| self.on_summary(summary))?;
                 }
             }
+            What::Private | What::Secrets(_) => {}
             _ if is_private => {}
             What::Said(..) | What::Reported(_) if is_unheard => {}
             What::Said(speaker, text) => self.add_to_turn(*speaker, text)?,
-            What::Reported(report) if !self.privacy.ever => {
+            What::Reported(report) => {
                 self.continue_turn(id)?;
                 self.add_to_turn(Speaker::Subagent, report)?;
             }
             What::Call(call, Outcome::Passed(output)) if self.is_reread => {
                 self.on_work(call, output);
             }
-            What::Reported(_) => {}
             _ if self.is_reread => {}
             What::Injected { memories, prompt } => self.on_injected(memories, prompt)?,
             What::Planned(items) => self.progress.snapshot.plan(items),
@@ -376,7 +392,7 @@ impl Capture<'_, '_> {
             self.change.actor = Actor::User;
         }
         let opens_turn = message.context.is_none();
-        let is_private = self.privacy.note_message(&message.text, opens_turn);
+        let is_private = self.is_private();
         let said_before = self.progress.said.clone();
         if opens_turn {
             self.progress.said.clear();
@@ -420,7 +436,6 @@ impl Capture<'_, '_> {
             request: Some(Part::new(speaker, &own_words::without_pastes(&message.text)))
                 .filter(|part| !part.text.is_empty()),
             only_states,
-            is_private,
             said: self.progress.said.clone(),
             branch: message.branch.clone(),
         });

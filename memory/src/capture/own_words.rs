@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::pattern;
 use crate::recall::strip_blocks;
-use crate::redact::{PRIVATE, redact};
+use crate::redact::{redact, without_private_parts};
 use crate::text::passages::sentences;
 use crate::text::{head, tail};
 
@@ -13,7 +13,6 @@ const END_BYTES: usize = 8000;
 /// Stands where something was taken out.
 pub(super) const GAP: &str = " ⋯ ";
 
-pattern!(PRIVATE_PART = PRIVATE);
 pattern!(OPENING_TAG = r"<(?P<name>[A-Za-z][\w:-]*)(?P<attributes>\s[^<>]*)?>");
 pattern!(
     QUOTED = r"(?s)```.*?(?:```|$)|~~~.*?(?:~~~|$)|<!--.*?-->",
@@ -25,15 +24,13 @@ pattern!(
 );
 pattern!(BULLET = r"^(?:[-*•#]+ |[0-9]{1,2}[.)] |・)");
 
-pub fn has_private_part(prompt: &str) -> bool {
-    PRIVATE_PART.is_match(prompt)
-}
-
 /// A text without what was pasted, quoted, injected, private or secret.
 pub fn own_words(text: &str) -> String {
-    let public = PRIVATE_PART.replace_all(text, "");
+    // First, as what says that a word is a secret may be among what is taken out.
+    let public = without_private_parts(text);
+    let public = redact(&public);
     let typed = without_elements(&strip_blocks(&public), |_| true).into_owned();
-    let unquoted = QUOTED.replace_all(&redact(&typed), GAP).into_owned();
+    let unquoted = QUOTED.replace_all(&typed, GAP).into_owned();
     let start = head(&unquoted, END_BYTES);
     let end = tail(&unquoted[start.len()..], END_BYTES);
     let lines = start.lines().chain(end.lines().skip(1));

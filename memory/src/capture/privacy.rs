@@ -1,49 +1,182 @@
 //! Tells which of the agent's work may repeat words that aelf was not to hear.
 
+use anyhow::{Result, ensure};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::Capture;
-use super::own_words::has_private_part;
+use super::{Activity, Call, Capture, Outcome, Target, What, keep_last};
+use crate::Engine;
+use crate::record::Memory;
+use crate::redact::{Known, has_private_part};
+use crate::store::Reader;
 
+/// The settings folder of each conversation's [`Privacy`], which holds no text and so outlasts a purge.
+pub(crate) const FOLDER: &str = "private";
 /// How long ago a turn is taken to have begun, if its prompt is not known.
 const LONG_TURN: SignedDuration = SignedDuration::from_hours(1);
+const MAX_SPELLS: usize = 1000;
 
-/// What `<private>` covers. It follows the conversation into any project.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+/// What a conversation must not give away, in any project. It goes by time, as hooks and
+/// transcripts deliver a turn in any order.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Privacy {
-    /// The current turn had a private part, which the agent's work may repeat.
-    pub now: bool,
-    /// When that turn ended, if it was not just interrupted or added to.
-    ended_at: Option<Timestamp>,
-    /// Some turn had one, so a subagent's late report may be about it.
-    pub ever: bool,
+pub struct Privacy {
+    spells: Vec<Spell>,
+    secrets: Known,
+}
+
+/// From a message with a private part until the first prompt after the agent has finished with it.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Spell {
+    from: Timestamp,
+    /// The agent's last stop, unless it has gone on or was interrupted.
+    stopped: Option<Timestamp>,
+    until: Option<Timestamp>,
+}
+
+impl Spell {
+    fn covers(&self, at: Timestamp) -> bool {
+        self.from <= at
+            && self.until.is_none_or(|until| at < until || until == self.from && at == until)
+    }
 }
 
 impl Privacy {
-    /// Tells whether the message is private.
-    pub fn note_message(&mut self, text: &str, opens_turn: bool) -> bool {
-        let goes_on = self.now && !(opens_turn && self.ended_at.is_some());
-        let now = has_private_part(text) || goes_on;
-        *self = Self { now, ended_at: None, ever: self.ever || now };
-        now
+    pub(super) fn key(conversation: &str) -> String {
+        format!("{FOLDER}/{conversation}")
     }
 
-    pub fn note_stop(&mut self, at: Timestamp) {
-        self.ended_at = self.ended_at.max(self.now.then_some(at));
+    pub(super) fn of(store: &Reader, conversation: &str) -> Result<Self> {
+        Ok(store.setting(&Self::key(conversation))?.unwrap_or_default())
     }
 
-    /// Another hook can make the agent go on after a stop.
-    pub fn note_work(&mut self, at: Timestamp) {
-        self.ended_at.take_if(|ended_at| *ended_at < at);
+    pub fn covers(&self, at: Timestamp) -> bool {
+        self.spells.iter().any(|spell| spell.covers(at))
+    }
+
+    /// A subagent can work on after the turn that started it.
+    pub(super) fn has_begun(&self, at: Timestamp) -> bool {
+        self.spells.iter().any(|spell| spell.from <= at)
+    }
+
+    /// The text without the secrets that have been seen in the conversation.
+    pub fn mask(&self, text: &str) -> String {
+        self.secrets.mask(text).into_owned()
+    }
+
+    /// Noting an activity again changes nothing.
+    pub(super) fn note(&mut self, Activity { at, what, .. }: &Activity) {
+        let is_private = match what {
+            What::Message(message) => has_private_part(&message.text),
+            what => matches!(what, What::Private),
+        };
+        if is_private && !self.covers(*at) {
+            self.spells.push(Spell { from: *at, stopped: None, until: None });
+            keep_last(&mut self.spells, MAX_SPELLS);
+        }
+        for spell in self.spells.iter_mut().filter(|spell| spell.covers(*at)) {
+            let has_stopped = spell.stopped.is_some_and(|stopped| stopped <= *at);
+            match what {
+                What::Stopped { .. } => spell.stopped = spell.stopped.max(Some(*at)),
+                _ if !has_stopped => {}
+                // What was cut short has a last message too, and the next prompt takes it up again.
+                What::Interrupted => (spell.stopped, spell.until) = (None, None),
+                What::Message(message) if message.context.is_none() && !is_private => {
+                    spell.until = Some(*at)
+                }
+                // Another hook can make the agent go on after a stop.
+                What::Call(Call { agent: None, .. }, _) | What::Said(..)
+                    if spell.stopped < Some(*at) =>
+                {
+                    spell.stopped = None
+                }
+                _ if is_private => spell.stopped = None,
+                _ => {}
+            }
+        }
+    }
+
+    /// Learns the secrets of an activity, and takes those of earlier ones out of it.
+    pub(super) fn screen(&mut self, what: &mut What) {
+        if let What::Secrets(seen) = what {
+            self.secrets.extend(seen);
+        }
+        let texts = what.texts();
+        texts.iter().for_each(|text| self.secrets.extend(&Known::of(text)));
+        if !self.secrets.is_empty() {
+            texts.into_iter().for_each(|text| *text = self.mask(text));
+        }
+    }
+
+    /// A memory that the agent writes, as it may be stored.
+    pub(crate) fn screen_memory(
+        &self,
+        memory: &Memory,
+        before: Option<&Memory>,
+        now: Timestamp,
+    ) -> Result<Memory> {
+        ensure!(
+            !self.covers(now) || before.is_some_and(|before| before.text == memory.text),
+            "this turn has a <private> part, so nothing that the agent writes in it is kept"
+        );
+        let mut document = serde_json::to_value(memory)?;
+        self.secrets.mask_json(&mut document);
+        Ok(serde_json::from_value(document)?)
+    }
+
+    pub(super) fn learn_from(&mut self, other: &Self) {
+        self.secrets.extend(&other.secrets);
+    }
+}
+
+impl What {
+    fn texts(&mut self) -> Vec<&mut String> {
+        fn output(outcome: &mut Outcome) -> Option<&mut String> {
+            match outcome {
+                Outcome::Passed(output) | Outcome::Failed(output) => Some(output),
+                Outcome::StillRunning => None,
+            }
+        }
+        match self {
+            Self::Message(message) => {
+                [&mut message.text].into_iter().chain(&mut message.context).collect()
+            }
+            Self::Said(_, text)
+            | Self::Reported(text)
+            | Self::Stopped { reply: text, .. }
+            | Self::Injected { prompt: text, .. } => vec![text],
+            Self::Call(call, outcome) => {
+                let given = match &mut call.target {
+                    Target::Command(text)
+                    | Target::Look(text)
+                    | Target::Edit { added: text, .. } => vec![text],
+                    Target::Service(arguments) => arguments.values_mut().collect(),
+                };
+                given.into_iter().chain(output(outcome)).collect()
+            }
+            Self::BackgroundEnded { summary, outcome, .. } => {
+                [summary].into_iter().chain(output(outcome)).collect()
+            }
+            Self::Planned(items) => items.iter_mut().collect(),
+            Self::Task(task) => task.subject.iter_mut().collect(),
+            Self::OwnCommand
+            | Self::Interrupted
+            | Self::Scheduled(_)
+            | Self::Private
+            | Self::Secrets(_) => Vec::new(),
+        }
+    }
+}
+
+impl Engine {
+    pub fn privacy_of(&self, conversation: &str) -> Result<Privacy> {
+        self.read(|store| Privacy::of(store, conversation))
     }
 }
 
 impl Capture<'_, '_> {
-    /// A transcript may deliver a private turn's messages after the next turn has begun.
-    pub(super) fn is_private(&mut self) -> bool {
-        self.privacy.now || self.progress.turns.at(self.at).is_some_and(|turn| turn.is_private)
+    pub(super) fn is_private(&self) -> bool {
+        self.privacy.covers(self.at)
     }
 
     /// Whether learning was paused since the last prompt that is known.

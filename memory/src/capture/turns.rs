@@ -33,7 +33,6 @@ pub(super) struct Open {
     /// What was asked, until there is an answer to store it with.
     request: Option<(Speaker, String)>,
     only_states: bool,
-    pub is_private: bool,
     /// The statements and remarks of its request, which may be forgotten before the reply.
     said: Vec<Id>,
     branch: Option<String>,
@@ -57,7 +56,6 @@ pub(super) struct Opening {
     pub source: Option<Source>,
     pub request: Option<Part>,
     pub only_states: bool,
-    pub is_private: bool,
     pub said: Vec<Id>,
     pub branch: Option<String>,
 }
@@ -84,7 +82,7 @@ impl Turns {
 
 impl Capture<'_, '_> {
     pub(super) fn open_turn(&mut self, opening: Opening) {
-        let Opening { id, source, request, only_states, is_private, said, branch } = opening;
+        let Opening { id, source, request, only_states, said, branch } = opening;
         let is_kept = self.keeping.exchanges_since.is_some_and(|since| self.at >= since);
         let turn = Open {
             key: format!("turn:{}", hex_hash(&[self.conversation, &id])),
@@ -94,7 +92,6 @@ impl Capture<'_, '_> {
                 .filter(|_| is_kept && source.is_some())
                 .map(|part| (part.speaker, part.text)),
             only_states,
-            is_private,
             said,
             branch,
             changes: Vec::new(),
@@ -107,7 +104,7 @@ impl Capture<'_, '_> {
     /// Starts another exchange for the turn that is open, with the same request.
     pub(super) fn continue_turn(&mut self, id: &str) -> Result<()> {
         let Some(turn) = self.progress.turns.at(self.at).cloned() else { return Ok(()) };
-        let Open { key, source, request, is_private, said, branch, .. } = turn;
+        let Open { key, source, request, said, branch, .. } = turn;
         let exchange =
             Memory { key: Some(key), ..self.new_memory(Kind::Exchange, Source::Agent, "") };
         let source = if self.change.was_forgotten(&exchange)? { None } else { source };
@@ -118,7 +115,6 @@ impl Capture<'_, '_> {
             source,
             request,
             only_states: false,
-            is_private,
             said,
             branch,
         });

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::Engine;
-use crate::capture::{CONVERSATIONS, PRIVATE_TURNS};
+use crate::capture::{CONVERSATIONS, PRIVACY};
 use crate::record::Kind;
 use crate::time::days_before;
 
@@ -42,9 +42,12 @@ impl Engine {
             doomed.iter().try_for_each(|memory| change.erase(memory))?;
             tidied.memories_erased = doomed.len();
             tidied.events_compacted = change.compact(before(UNDO_HORIZON_DAYS))?;
-            for folder in
-                folders.iter().chain([&CONVERSATIONS, &PRIVATE_TURNS, &crate::notice::FOLDER])
-            {
+            for folder in folders.iter().chain([
+                &CONVERSATIONS,
+                &PRIVACY,
+                &crate::notice::FOLDER,
+                &crate::kinds::exchange::BLOCKS,
+            ]) {
                 change.unset_older(folder, before(CONVERSATION_DAYS))?;
             }
             change.shrink()?;

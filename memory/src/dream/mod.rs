@@ -45,6 +45,8 @@ const DUE: [Pass; 2] = [passes::expiry, passes::overdue];
 pub struct Options<'a> {
     /// Shared scopes that another machine is dreaming over, or that cannot be reached.
     pub except: &'a [Scope],
+    /// Projects that may be one with any other, so that a rule in both holds in no third.
+    pub unidentified: &'a [Id],
     pub dry_run: bool,
     /// Look at every memory, and not just at those written since the last dream.
     pub all: bool,
@@ -103,6 +105,7 @@ struct Night<'a> {
     fresh: &'a [Memory],
     /// Whether they are few enough to compare each with all of the scope.
     thorough: bool,
+    unidentified: &'a [Id],
     /// Those that a planned step retires.
     leaving: &'a mut HashSet<Id>,
     planned: &'a mut HashSet<Hash>,
@@ -118,6 +121,7 @@ fn step_identity(what: &str, memories: impl IntoIterator<Item = Id>, detail: &st
 /// What a dream has planned so far, which in a dry run the store does not tell.
 #[derive(Default)]
 struct Plans {
+    unidentified: Vec<Id>,
     steps: HashSet<Hash>,
     leaving: HashSet<Id>,
 }
@@ -154,7 +158,7 @@ impl Engine {
             change: *journal.unfinished.get_or_insert_with(|| new_id(self.now())),
             ..Report::default()
         };
-        let mut plans = Plans::default();
+        let mut plans = Plans { unidentified: options.unidentified.to_vec(), ..Plans::default() };
         if options.all {
             journal.examined.clear();
         }
@@ -252,6 +256,7 @@ impl Engine {
                 scope,
                 fresh,
                 thorough,
+                unidentified: &plans.unidentified,
                 leaving: &mut plans.leaving,
                 planned: &mut plans.steps,
                 steps: Vec::new(),

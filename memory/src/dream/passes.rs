@@ -159,8 +159,10 @@ pub fn standing(night: &mut Night) -> Result<()> {
 
 /// A rule that the user has stated in two projects holds in all.
 pub fn everywhere(night: &mut Night) -> Result<()> {
+    let unidentified = night.unidentified;
     let is_own_rule = |memory: &Memory| {
         memory.is_rule()
+            && memory.scope.project.is_none_or(|project| !unidentified.contains(&project))
             && !memory.locked
             && memory.key.is_none()
             && memory.place().is_empty()

@@ -43,7 +43,7 @@ fn store(engine: &Engine, kind: Kind, source: Source, text: &str) -> Memory {
 }
 
 fn dream(engine: &Engine, all: bool) -> Report {
-    engine.dream(Options { except: &[], all, dry_run: false }, |_| Ok(())).unwrap()
+    engine.dream(Options { all, ..Options::default() }, |_| Ok(())).unwrap()
 }
 
 fn contents(engine: &Engine) -> (Vec<Memory>, Vec<Edge>) {

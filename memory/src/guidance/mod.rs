@@ -66,6 +66,10 @@ impl Rankings {
         self.made.lock().clear();
     }
 
+    pub fn evict(&self, scopes: &[Scope]) {
+        self.made.lock().retain(|scope, _| !scopes.contains(scope));
+    }
+
     pub fn outdate(&self, scopes: &[Scope]) {
         self.outdated.lock().extend(scopes.iter().cloned());
     }

@@ -4,10 +4,10 @@
 use anyhow::Result;
 
 use super::{Kind, key_of};
-use crate::capture::own_words::{has_private_part, own_words};
+use crate::capture::own_words::own_words;
 use crate::recall::{Block, Prompt, RecallLog, Seen, strip_blocks, tokens_in};
 use crate::record::{Memory, Scope, Source};
-use crate::redact::redact;
+use crate::redact::{has_private_part, redact};
 use crate::remember::Occasion;
 use crate::store::{Change, Filter};
 use crate::text::passages::sentences;
@@ -31,14 +31,21 @@ fn said_key(said: &str) -> String {
     key_of(Kind::Exchange, &[head(strip_blocks(said).trim(), SIDE_BYTES)])
 }
 
+/// The settings folder of the blocks that calls have got.
+pub const BLOCKS: &str = "block";
+
+pattern!(LINE = r"(?m)^\[([a-z0-9]{7}) (.*)");
+
 impl Engine {
     /// The block for a call whose last user message is `said`. `earlier` are the user messages
     /// before it, whose exchanges the model has anyway.
+    /// `given` has the blocks that the conversation holds already.
     pub fn context_for(
         &self,
         reach: &[Scope],
         said: &str,
         earlier: &[String],
+        given: &str,
         budget_tokens: usize,
     ) -> Result<(Option<String>, RecallLog)> {
         let (now, mut seen) = (self.now(), Seen::default());
@@ -48,6 +55,21 @@ impl Engine {
                     .keyed_under(reach, &said_key(message))?
                     .iter()
                     .for_each(|known| seen.insert(known));
+            }
+            for line in LINE.captures_iter(given) {
+                let is_as_given = |memory: &Memory| {
+                    line[2].contains(
+                        head(&one_line(&memory.text), 40)
+                            .split(['“', '”', '<'])
+                            .next()
+                            .unwrap_or_default(),
+                    )
+                };
+                store
+                    .find(reach, &line[1])
+                    .ok()
+                    .filter(is_as_given)
+                    .inspect(|known| seen.insert(known));
             }
             let kinds = [
                 Kind::Factual,

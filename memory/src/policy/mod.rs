@@ -212,7 +212,7 @@ fn judge_write(
         return refuse(before, "only the user changes what a rule guards, in a terminal");
     }
     let is_silenced =
-        !before.locked && after.confidence.is_disputed() > before.confidence.is_disputed();
+        !before.locked && after.confidence.is_disputed() && !before.confidence.is_disputed();
     let is_weakened = is_reworded || is_retired || is_silenced || !after.is_users();
     if !before.is_users() || !was_live || !is_weakened {
         return Ok(Leave::Given);

@@ -111,7 +111,8 @@ impl Engine {
         let shelves = self.shelves_for(search.reach, deadline, query)?;
         let vector = self.query_vector(query, search.lanes, deadline)?;
         let (weights, period) = (*self.weights.read(), search.period.0..search.period.1);
-        let guards: Vec<_> = shelves.iter().map(|shelf| shelf.index.read()).collect();
+        // Callers name scopes in any order, so with one index in hand none may queue behind a writer.
+        let guards: Vec<_> = shelves.iter().map(|shelf| shelf.index.read_recursive()).collect();
         let indexes: Vec<&Index> = guards.iter().map(|guard| &**guard).collect();
         let scorer = Scorer::new(&indexes, query, vector.as_ref(), search);
         let places = scorer.shortlist(

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use foldhash::HashMap;
@@ -24,10 +24,14 @@ const CHUNK: u32 = 128;
 /// A scope with no more rows than this is loaded by the caller, without a thread.
 const SMALL: u32 = 512;
 const STAND_IN_MATCHES: u32 = 200;
+/// An application has a scope for each of its users.
+const MAX_OPEN: usize = 200;
+const MAX_IDLE: Duration = Duration::from_hours(4);
 
 pub(crate) struct Shelves {
     store: Arc<Store>,
-    open: Mutex<HashMap<Scope, Arc<Shelf>>>,
+    /// With when each was last asked for.
+    open: Mutex<HashMap<Scope, (Instant, Arc<Shelf>)>>,
 }
 
 #[derive(Default)]
@@ -56,7 +60,7 @@ impl Shelves {
         deadline: Instant,
         words: impl Fn() -> Vec<String>,
     ) -> Result<Arc<Shelf>> {
-        let shelf = self.open.lock().entry(scope.clone()).or_default().clone();
+        let shelf = self.shelf(scope);
         if shelf.complete.load(Ordering::Acquire) {
             return Ok(shelf);
         }
@@ -82,6 +86,28 @@ impl Shelves {
         Ok(shelf)
     }
 
+    fn shelf(&self, scope: &Scope) -> Arc<Shelf> {
+        let (mut open, now) = (self.open.lock(), Instant::now());
+        let (used, shelf) = open.entry(scope.clone()).or_insert_with(|| (now, Arc::default()));
+        *used = now;
+        shelf.clone()
+    }
+
+    /// Drops those that have been idle for long, and the idlest of too many. Gives their scopes.
+    pub fn evict(&self) -> Vec<Scope> {
+        let mut open = self.open.lock();
+        let mut idle: Vec<Duration> = open.values().map(|(used, _)| used.elapsed()).collect();
+        idle.sort();
+        let longest = idle.get(MAX_OPEN).map_or(MAX_IDLE, |idle| MAX_IDLE.min(*idle));
+        let evicted: Vec<_> = open.extract_if(|_, (used, _)| used.elapsed() >= longest).collect();
+        drop(open);
+        evicted.into_iter().map(|(scope, _)| scope).collect()
+    }
+
+    pub fn count(&self) -> usize {
+        self.open.lock().len()
+    }
+
     fn stand_in(&self, scope: &Scope, words: &[String]) -> Result<Arc<Shelf>> {
         let shelf = Shelf::default();
         for row in self.store.read(|store| store.matching(scope, words, STAND_IN_MATCHES))? {
@@ -94,7 +120,9 @@ impl Shelves {
     pub fn follow(&self, touched: &Touched) -> Result<()> {
         self.open.lock().retain(|scope, _| !touched.shrunk.contains(scope));
         for scope in &touched.written {
-            let Some(shelf) = self.open.lock().get(scope).cloned() else { continue };
+            let Some(shelf) = self.open.lock().get(scope).map(|(_, shelf)| shelf.clone()) else {
+                continue;
+            };
             let followed = shelf.catch_up(&self.store, scope, u32::MAX);
             if followed.is_err()
                 || shelf.index.read().is_mostly_holes()
@@ -113,7 +141,7 @@ impl Shelves {
         reach
             .iter()
             .filter_map(|scope| open.get(scope))
-            .any(|shelf| shelf.outdated.read().is_disputed(id))
+            .any(|(_, shelf)| shelf.outdated.read().is_disputed(id))
     }
 
     pub fn clear(&self) {

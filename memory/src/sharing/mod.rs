@@ -16,9 +16,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::Engine;
 use crate::embed::{DIMENSIONS, MODEL_SETTING};
-use crate::forget::purge_mark;
 use crate::notice::quoted;
 use crate::policy::{Act, Actor, judge};
+use crate::purge::purge_mark;
 use crate::record::{Edge, Id, Kind, Memory, Relation, Scope, Source, Status, Voice};
 use crate::store::{Action, Change, Event, Reader, State};
 use crate::text::hex_hash;

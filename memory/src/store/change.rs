@@ -1,6 +1,7 @@
 //! The one way to write. Every document passes [`encode`], which redacts it, and every
 //! change to a memory or an edge appends its event in the same transaction.
 
+use std::borrow::Cow;
 use std::ops::Deref;
 
 use anyhow::Result;
@@ -9,9 +10,10 @@ use rusqlite::{Connection, Params, params};
 use serde::Serialize;
 
 use super::{Action, Event, Reader, State, Touched};
+use crate::capture::Privacy;
 use crate::policy::{Act, Actor, Leave, Refusal, judge};
 use crate::record::{Edge, Id, Kind, Memory, Scope, Source, Status, new_id};
-use crate::redact::{redact, redact_json};
+use crate::redact::{redact, redact_document, stored_key};
 use crate::text::{Hash, hash, repeat_hash, terms};
 
 pub(super) const LAST_REV: &str = "last-rev";
@@ -22,6 +24,8 @@ pub struct Change<'a> {
     pub id: Id,
     pub now: Timestamp,
     pub actor: Actor,
+    /// That of the conversation in which an agent makes it.
+    pub screen: Option<Privacy>,
     /// Why the next events happen, in words for the user.
     pub cause: String,
     rev: Option<i64>,
@@ -46,6 +50,7 @@ impl<'a> Change<'a> {
             id,
             now,
             actor: Actor::Upkeep,
+            screen: None,
             cause,
             rev: None,
             touched: Touched::default(),
@@ -109,6 +114,12 @@ impl<'a> Change<'a> {
         if before.as_ref() == Some(memory) {
             return Ok(());
         }
+        let screened = self
+            .screen
+            .as_ref()
+            .map(|privacy| privacy.screen_memory(memory, before.as_ref(), self.now))
+            .transpose()?;
+        let memory = screened.as_ref().unwrap_or(memory);
         self.put(memory, before.as_ref())?;
         let state = |memory: Memory| State::Memory(Box::new(memory));
         let (before, after) = (before.map(state), Some(state(memory.clone())));
@@ -128,6 +139,9 @@ impl<'a> Change<'a> {
     /// Writes a memory without an event: for one that arrives with its history.
     pub(crate) fn put(&mut self, memory: &Memory, before: Option<&Memory>) -> Result<()> {
         memory.validate()?;
+        if let Some(Cow::Owned(key)) = memory.key.as_deref().map(stored_key) {
+            return self.put(&Memory { key: Some(key), ..memory.clone() }, before);
+        }
         let leave = judge(self.actor, Act::Write { before, after: memory, now: self.now })?;
         if let Some(before) = before.filter(|_| leave == Leave::WithNotice) {
             self.notify_of_loss(before)?;
@@ -155,7 +169,7 @@ impl<'a> Change<'a> {
                 memory.source.name(),
                 memory.status.name(),
                 memory.locked,
-                memory.key.as_deref().map(redact),
+                memory.key,
                 hash,
                 memory.at.as_millisecond(),
                 self.now.as_millisecond(),
@@ -281,7 +295,7 @@ impl<'a> Change<'a> {
     }
 
     pub fn set(&self, key: &str, value: &impl Serialize) -> Result<()> {
-        let values = params![redact(key), self.now.as_millisecond(), encode(value)?];
+        let values = params![key, self.now.as_millisecond(), encode(value)?];
         self.execute("REPLACE INTO setting VALUES (?, ?, ?)", values).map(drop)
     }
 
@@ -293,12 +307,6 @@ impl<'a> Change<'a> {
     pub fn unset_older(&self, folder: &str, cutoff: Timestamp) -> Result<usize> {
         let sql = "DELETE FROM setting WHERE key > ?1 || '/' AND key < ?1 || '0' AND at < ?2";
         self.execute(sql, params![folder, cutoff.as_millisecond()])
-    }
-
-    pub(crate) fn unset_ending(&self, folder: &str, ending: &str) -> Result<usize> {
-        let sql = "DELETE FROM setting WHERE key > ?1 || '/' AND key < ?1 || '0'
-            AND substr(key, length(key) + 1 - length(?2)) = ?2";
-        self.execute(sql, params![folder, ending])
     }
 
     /// Notes that an activity was handled, and tells whether it is the first time.
@@ -414,6 +422,6 @@ pub(super) fn note(scopes: &mut Vec<Scope>, scope: &Scope) {
 
 fn encode(document: &impl Serialize) -> Result<String> {
     let mut value = serde_json::to_value(document)?;
-    redact_json(&mut value);
+    redact_document(&mut value);
     Ok(value.to_string())
 }

@@ -28,6 +28,9 @@ pub fn is_damage(cause: &anyhow::Error) -> bool {
 
 /// What is wrong with the store at `path`, if anything. It reads all of the file.
 pub fn damage_in(path: &Path) -> Result<Option<String>> {
+    if path.metadata().map_or(0, |file| file.len()) == 0 {
+        return Ok(Some("the file is empty or gone".to_owned()));
+    }
     let checked = || {
         let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
         db.busy_timeout(std::time::Duration::from_secs(10))?;

@@ -7,6 +7,7 @@ mod edges;
 mod erase;
 mod event;
 pub(crate) mod fields;
+mod moving;
 mod outbox;
 mod reader;
 mod undo;

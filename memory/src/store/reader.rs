@@ -140,8 +140,8 @@ impl Reader<'_> {
     }
 
     pub fn by_key(&self, scope: &Scope, key: &str) -> Result<Option<Memory>> {
-        let sql = "SELECT body FROM memory WHERE scope = ? AND key = ?";
-        Ok(self.documents(sql, [&scope.key(), key])?.pop())
+        let sql = "SELECT body FROM memory WHERE scope = ? AND key IN (?, ?)";
+        Ok(self.documents(sql, [&scope.key(), key, &crate::redact::stored_key(key)])?.pop())
     }
 
     /// The live memory with this key in the narrowest scope of `reach` that has one.

@@ -3,21 +3,23 @@
 //! A project has a stored id. It is found by its git common directory, so worktrees and
 //! subfolders share it, and is recognised elsewhere by remote and history together.
 
-use std::collections::BTreeMap;
+mod lost;
+mod site;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use aelf_hook_client::home::path_variable;
-use aelf_hook_client::platform::identity;
 use aelf_memory::record::new_id;
 use aelf_memory::store::Reader;
-use aelf_memory::text::hex_hash;
+use aelf_memory::text::{hex_hash, one_line};
 use aelf_memory::{Engine, Id};
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+pub use site::Site;
 
-use crate::git::{Lineage, checkout_of};
+use crate::git::Lineage;
 
 pub const FOLDER: &str = "project";
 const MAX_LANDMARKS: usize = 8;
@@ -28,6 +30,9 @@ pub struct Project {
     pub name: String,
     /// For each anchor (by the hash of its path), the identity of the folder there.
     anchors: BTreeMap<String, String>,
+    /// The hashes of folders that have been its own, which count once they are gone.
+    #[serde(default)]
+    worktrees: BTreeSet<String>,
     remote: Option<String>,
     landmarks: Vec<String>,
     /// The persona that its conversations start with.
@@ -52,83 +57,15 @@ impl Project {
         }
     }
 
+    /// Whether all that is known of it is a folder that was gone.
+    fn is_unidentified(&self) -> bool {
+        !(self.anchors.is_empty() && self.worktrees.is_empty())
+            && self.anchors.values().all(String::is_empty)
+            && self.landmarks.is_empty()
+    }
+
     pub fn setting_key(&self) -> String {
         format!("{FOLDER}/{}", self.id)
-    }
-}
-
-/// A folder that work is done in.
-#[derive(Clone, Debug)]
-pub struct Site {
-    /// The work tree or, outside git, the folder itself.
-    pub root: PathBuf,
-    /// The git common directory.
-    git: Option<PathBuf>,
-}
-
-impl Site {
-    /// `launch_dir` is where Claude Code was started. The agent's `cd` does not leave that project.
-    pub fn of(cwd: &Path, launch_dir: Option<&Path>) -> Self {
-        let start = Self::at(launch_dir.unwrap_or(cwd));
-        if start.is_git() || launch_dir.is_none() {
-            return start;
-        }
-        Some(Self::at(cwd))
-            .filter(|inner| inner.is_git() && inner.root.starts_with(&start.root))
-            .unwrap_or(start)
-    }
-
-    fn at(dir: &Path) -> Self {
-        let dir = dir.canonicalize().unwrap_or_else(|_| dir.to_owned());
-        // A repository of dotfiles at `~` would otherwise make one project of everything.
-        let is_home = |root: &Path| {
-            path_variable("HOME")
-                .and_then(|home| home.canonicalize().ok())
-                .is_some_and(|home| home == root)
-        };
-        match checkout_of(&dir).filter(|(root, _)| *root == dir || !is_home(root)) {
-            Some((root, git)) => Self { root, git: Some(git) },
-            None => Self { root: dir, git: None },
-        }
-    }
-
-    pub fn is_git(&self) -> bool {
-        self.git.is_some()
-    }
-
-    fn anchor(&self) -> &Path {
-        self.git.as_deref().unwrap_or(&self.root)
-    }
-
-    fn identity(&self) -> String {
-        self.anchor().metadata().map(|folder| identity(&folder)).unwrap_or_default()
-    }
-
-    /// Tells the work trees of a project apart.
-    pub fn checkout(&self) -> String {
-        hex_hash(&[&self.root.to_string_lossy()])[..8].to_owned()
-    }
-
-    /// Where `dir` is in it, unless that is the top or outside.
-    pub fn folder_of(&self, dir: &Path) -> Option<String> {
-        Some(self.place_of(dir)).filter(|place| !place.is_empty() && !place.starts_with('/'))
-    }
-
-    /// `dir` as seen from the top, or in full if it is outside.
-    pub fn place_of(&self, dir: &Path) -> String {
-        let dir = dir.canonicalize().unwrap_or_else(|_| dir.to_owned());
-        dir.strip_prefix(&self.root).unwrap_or(&dir).to_string_lossy().into_owned()
-    }
-
-    pub fn main_checkout(&self) -> &Path {
-        let main = self.git.as_deref().filter(|git| git.ends_with(".git")).and_then(Path::parent);
-        main.unwrap_or(&self.root)
-    }
-
-    pub fn name(&self) -> String {
-        self.main_checkout()
-            .file_name()
-            .map_or("root".into(), |name| name.to_string_lossy().into_owned())
     }
 }
 
@@ -150,16 +87,83 @@ impl Projects {
         Ok(Self(Mutex::new(Registry { all: store.settings(FOLDER)?, unsaved: Vec::new() })))
     }
 
-    /// Takes in projects that an import brought.
-    pub fn reload(&self, store: &Reader) -> Result<()> {
+    /// Takes in projects that an import brought. Gives each, with the one here that is the same
+    /// repository, as that at `site` may be.
+    pub fn reload(&self, store: &Reader, site: &Site) -> Result<Vec<(Id, Option<Id>)>> {
+        let (here, lineage) = (self.find(site), Lineage::of(&site.root).filter(|_| site.is_git()));
         let mut registry = self.0.lock();
-        let stored: Vec<Project> = store.settings(FOLDER)?;
-        let new: Vec<_> = stored
-            .into_iter()
-            .filter(|one| registry.all.iter().all(|known| known.id != one.id))
-            .collect();
+        let mut new: Vec<Project> = store.settings(FOLDER)?;
+        new.retain(|one| registry.all.iter().all(|known| known.id != one.id));
+        let twin = |new: &Project| {
+            let is_clone = |known: &&Project| {
+                new.remote.is_some()
+                    && known.remote == new.remote
+                    && known.landmarks.iter().any(|mark| new.landmarks.contains(mark))
+            };
+            // A repository with no remote is the origin of its clones.
+            let is_here = lineage.as_ref().is_some_and(|found| {
+                found.has_any(&new.landmarks)
+                    && (found.remote == new.remote || new.remote.is_none())
+            });
+            here.filter(|_| is_here).or(registry.all.iter().find(is_clone).map(|known| known.id))
+        };
+        let mut taken = BTreeSet::new();
+        let arrived =
+            new.iter().map(|one| (one.id, twin(one).filter(|twin| taken.insert(*twin)))).collect();
         registry.all.extend(new);
+        Ok(arrived)
+    }
+
+    /// `from`, and what `into` would be with it.
+    pub fn joined(&self, from: Id, into: Id) -> Result<(Project, Project)> {
+        let (from, mut into) = self
+            .get(from)
+            .zip(self.get(into))
+            .context("that project has just been joined to another")?;
+        into.anchors.extend(from.anchors.clone());
+        into.worktrees.extend(from.worktrees.clone());
+        if into.landmarks.is_empty() {
+            (into.remote, into.landmarks) = (from.remote.clone(), from.landmarks.clone());
+        }
+        into.persona = into.persona.or(from.persona.clone());
+        Ok((from, into))
+    }
+
+    pub fn join(&self, from: Id, into: Id) -> Result<()> {
+        let (_, joined) = self.joined(from, into)?;
+        let mut registry = self.0.lock();
+        registry.all.retain(|project| project.id != from);
+        registry.unsaved.retain(|id| *id != from);
+        registry.edit(into, |project| *project = joined);
         Ok(())
+    }
+
+    pub fn rename(&self, id: Id, name: &str) -> Result<()> {
+        let mut registry = self.0.lock();
+        ensure!(
+            registry.named(name).is_none_or(|other| other == id),
+            "another project is called {name}; `aelf project join` makes one of two"
+        );
+        registry.edit(id, |project| project.name = one_line(name));
+        Ok(())
+    }
+
+    /// Gives it a name that no older project has, and gives that.
+    pub fn rename_apart(&self, id: Id) -> String {
+        let mut registry = self.0.lock();
+        let name = registry
+            .all
+            .iter()
+            .find(|one| one.id == id)
+            .map(|one| one.name.clone())
+            .unwrap_or_default();
+        let name = if registry.named(&name) == Some(id) { name } else { registry.free_name(&name) };
+        registry.edit(id, |project| project.name.clone_from(&name));
+        name
+    }
+
+    pub fn unidentified(&self) -> Vec<Id> {
+        self.0.lock().all.iter().filter(|one| one.is_unidentified()).map(|one| one.id).collect()
     }
 
     pub fn all(&self) -> Vec<Project> {
@@ -206,14 +210,47 @@ impl Projects {
         self.0.lock().named(name)
     }
 
+    pub fn called(&self, name: &str) -> Result<Id> {
+        self.named(name).with_context(|| match self.nearest(name) {
+            Some(near) => format!("there is no project {name:?}; did you mean {near:?}?"),
+            None => format!("there is no project {name:?}; `aelf projects` lists them"),
+        })
+    }
+
+    /// The name that this one may be a slip for.
+    pub fn nearest(&self, name: &str) -> Option<String> {
+        let distance =
+            |known: &String| strsim::osa_distance(&known.to_lowercase(), &name.to_lowercase());
+        let names = self.all().into_iter().map(|project| project.name);
+        names.min_by_key(distance).filter(|near| distance(near) <= 1 + name.len() / 5)
+    }
+
+    fn create(&self, name: &str, now: Timestamp) -> Id {
+        self.0.lock().create(name, now)
+    }
+
+    /// Makes these folders this project's and no other's, for when they are gone.
+    fn note_worktrees(&self, id: Id, folders: impl IntoIterator<Item = PathBuf>) {
+        let mut registry = self.0.lock();
+        for key in folders.into_iter().map(|folder| path_key(&folder)) {
+            let holder =
+                registry.all.iter().find(|one| one.id != id && one.worktrees.contains(&key));
+            holder
+                .map(|one| one.id)
+                .inspect(|&other| registry.edit(other, |one| _ = one.worktrees.remove(&key)));
+            registry.edit(id, |project| _ = project.worktrees.insert(key));
+        }
+    }
+
     pub fn create_named(&self, name: &str, now: Timestamp) -> Id {
         let mut registry = self.0.lock();
         registry.named(name).unwrap_or_else(|| registry.create(name, now))
     }
 
-    /// Notes the repository's remote and latest commit, by which it is known after a move.
+    /// Notes the repository's remote, latest commit and worktrees, by which it is known later.
     pub fn refresh(&self, id: Id, site: &Site) {
         let Some(lineage) = Lineage::of(&site.root).filter(|_| site.is_git()) else { return };
+        self.note_worktrees(id, site.worktrees().into_iter().chain([site.root.clone()]));
         let landmarks = lineage.landmarks();
         self.0.lock().edit(id, |project| {
             project.remote = lineage.remote;
@@ -262,6 +299,17 @@ impl Registry {
         {
             return Some(project.id);
         }
+        if identity.is_empty() {
+            let holder = |folder: &Path| {
+                self.all.iter().find(|one| one.worktrees.contains(&path_key(folder)))
+            };
+            return site
+                .root
+                .ancestors()
+                .take_while(|folder| !folder.exists())
+                .find_map(holder)
+                .map(|one| one.id);
+        }
         let is_renamed = |project: &&Project| {
             !identity.ends_with(":0")
                 && !identity.is_empty()
@@ -285,7 +333,8 @@ impl Registry {
             lineage.as_ref().is_none_or(|found| found.remote == project.remote && shares(found))
         };
         let before_git_init = |project: &&Project| {
-            project.anchors.contains_key(&path_key(&site.root))
+            (project.anchors.contains_key(&path_key(&site.root))
+                || project.is_unidentified() && project.worktrees.contains(&path_key(&site.root)))
                 && project.landmarks.is_empty()
                 && project.remote.is_none()
         };
@@ -333,15 +382,20 @@ impl Registry {
             .map(|project| project.id)
     }
 
-    fn create(&mut self, name: &str, now: Timestamp) -> Id {
+    fn free_name(&self, name: &str) -> String {
         let mut names = std::iter::once(name.trim().to_owned())
             .chain((2..).map(|number| format!("{name}-{number}")));
-        let name = names.find(|name| self.named(name).is_none()).unwrap_or_default();
+        names.find(|name| self.named(name).is_none()).unwrap_or_default()
+    }
+
+    fn create(&mut self, name: &str, now: Timestamp) -> Id {
+        let name = self.free_name(name);
         let id = new_id(now);
         self.all.push(Project {
             id,
             name,
             anchors: BTreeMap::new(),
+            worktrees: BTreeSet::new(),
             remote: None,
             landmarks: Vec::new(),
             persona: None,
