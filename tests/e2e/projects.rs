@@ -84,3 +84,110 @@ fn a_person_outside_any_project_searches_all_and_an_agent_never_does() {
         assert_text(&agent.fails(command), &[], &["6543"]);
     }
 }
+
+fn names(world: &World) -> Vec<String> {
+    let listed = world.at(&world.root).list(&["projects"]);
+    listed.iter().map(|project| project["name"].as_str().unwrap().to_owned()).collect()
+}
+
+/// A conversation in a folder that is no more, whose one command printed `output`.
+fn left_behind(world: &World, folder: &str, output: &str, rule: &str) {
+    let chat = world.chat();
+    let said = chat.row("user", serde_json::json!(format!("Remember: {rule}")));
+    let rows =
+        [said].into_iter().chain(chat.rows_of_call(&unique("call"), "git show", output, false));
+    chat.record(rows.map(|mut row| {
+        (row["cwd"], row["gitBranch"]) = (world.root.join(folder).to_str().into(), "topic".into());
+        row
+    }));
+}
+
+#[test]
+fn removed_worktrees_join_their_repository_and_an_unknown_project_promotes_nothing() {
+    let world = World::without_model();
+    let (rule, chat) = ("always squash commits before merging", world.chat());
+    world.commit("Start");
+    world.git(&["worktree", "add", "--quiet", "../deleted/1"]);
+    fs::remove_dir_all(world.root.join("deleted")).unwrap();
+    chat.record([chat.row("user", serde_json::json!("hello"))]);
+    let made = format!("[topic {}] Start", world.git(&["rev-parse", "--short", "HEAD"]));
+    for (folder, output) in [
+        ("deleted/1", ""),
+        ("pruned/2", &made),
+        ("gone/api", "To example.org:team/api.git"),
+        ("gone/api/packages/core", ""),
+        ("gone/api/.claude/worktrees/1", "[topic 4f2a9c1] Add carts"),
+        ("trees/2", "4f2a9c1 Add carts"),
+        ("copies/3", "To https://example.org/team/api"),
+        ("conductor/workspaces/site/oslo", ""),
+        ("conductor/workspaces/site/lima", ""),
+        ("scratch/7", ""),
+    ] {
+        left_behind(&world, folder, output, rule);
+    }
+    world.offline().ok(&["setup"]);
+    world.ok(&["backfill"]);
+    world.ok(&["dream"]);
+    assert_eq!(names(&world), ["api", "scratch", "shop", "site"]);
+    assert!(world.list(&["list", "--global"]).is_empty());
+
+    world.ok(&["project", "rename", "site", "website"]);
+    assert_text(&world.fails(&["project", "rename", "api", "shop"]), &["project join"], &[]);
+    world.as_agent().fails(&["project", "join", "scratch", "shop"]);
+    left_behind(&world, "scratch/7", "", "the mascot is a heron");
+    world.ok(&["project", "join", "scratch", "shop"]);
+    world.ok(&["daemon", "stop"]);
+    assert_text(&texts(&world.export()).concat(), &["heron"], &[]);
+    assert_eq!(names(&world), ["api", "shop", "website"]);
+}
+
+#[test]
+fn a_whole_export_lands_in_the_clone_on_a_new_machine() {
+    let (old, new) = (World::without_model(), World::without_model());
+    old.commit("Start");
+    old.ok(&["lock", "Never push to main"]);
+    old.in_repository("blog").add("factual", "Posts go out on Mondays");
+    let forgotten = old.add("factual", "The banner is blue");
+    old.ok(&["purge", &forgotten]);
+    write(&new.root.join("all.jsonl"), old.ok(&["export", "--all"]));
+    fs::remove_dir_all(&new.cwd).unwrap();
+    new.at(&new.root).git(&["clone", "--quiet", old.cwd.to_str().unwrap(), "shop"]);
+    new.add("factual", "Refunds take five days");
+    new.in_repository("blog").add("factual", "Another blog");
+
+    assert_text(&new.ok(&["import", "../all.jsonl"]), &["aelf project join blog-2 blog"], &[]);
+    new.ok(&["import", "../all.jsonl"]);
+    new.ok(&["daemon", "stop"]);
+    new.import_texts(["The banner is blue".to_owned()]);
+    assert_text(&new.chat().start("startup"), &["Never push to main"], &[]);
+    assert_eq!(new.export().len(), 2);
+    assert_eq!(names(&new), ["blog", "blog-2", "shop"]);
+}
+
+#[test]
+fn a_slip_in_a_projects_name_is_pointed_out() {
+    let world = World::without_model();
+    let said = world.ok(&["lock", "Never push to main", "--project", "shpo"]);
+    assert_text(
+        &said,
+        &["shpo is new", "If you meant shop: aelf project join \"shpo\" \"shop\""],
+        &[],
+    );
+    world.ok(&["project", "join", "shpo", "shop"]);
+    assert_eq!(world.list(&["locked"]).len(), 1);
+}
+
+#[test]
+fn a_snapshot_reads_split_and_sparse_indexes() {
+    for change in [
+        &["update-index", "--split-index"][..],
+        &["sparse-checkout", "set", "--sparse-index", "web"],
+    ] {
+        let world = World::without_model();
+        ["web/cart.js", "api/main.go"].iter().for_each(|file| write(&world.cwd.join(file), "1"));
+        world.commit("Start");
+        world.git(change);
+        write(&world.cwd.join("web/cart.js"), "22");
+        assert_text(&world.ok(&["auto-snapshot"]), &["web/cart.js"], &["main.go"]);
+    }
+}

@@ -156,7 +156,7 @@ fn all_else_passes_unchanged_and_a_call_goes_through_when_recall_cannot() {
     let proxy = Proxy::start(&world, &[]);
     proxy.chat("", "I live in Lisbon", "Lovely.");
     let odd = r#"{ "z": 1.10, "seed": 123456789012345678901234567890, "messages": [{"role": "user", "content": [{"type": "image", "source": {}}, {"type": "text", "text": "Weather?", "cache_control": {}} ]},
-        {"role": "assistant", "content": [{"type": "tool_use"}]}, {"role": "user", "content": [{"type": "tool_result"}]}], "a": "\u00e9" }"#;
+        {"role": "user", "content": [{"type": "image"}]}], "a": "\u00e9" }"#;
     let (request, response) = proxy.call(
         "POST",
         "anthropic/v1/messages?beta=true",
@@ -312,4 +312,85 @@ fn calls_are_taken_up_to_their_size_and_purging_a_statement_takes_its_exchange()
         user.ok(&["purge", &id_of(&user.of_kind(kind)[0])]);
         assert!(world.files_holding(street).is_empty(), "{kind}");
     }
+}
+
+fn sent(proxy: &Proxy, path: &str, request: &Value, reply: Value) -> Value {
+    body_of(&proxy.call("POST", path, &request.to_string(), "200 OK", &reply.to_string()).0)
+}
+
+#[test]
+fn each_end_user_has_a_memory_of_their_own() {
+    let world = World::without_model();
+    let proxy = Proxy::start(&world, &[]);
+    let ask = |path: &str, mut request: Value, said: &str| {
+        request["messages"] = json!([{"role": "user", "content": said}]);
+        sent(&proxy, path, &request, json!({"content": [{"text": "Noted."}]})).to_string()
+    };
+    let (openai, anthropic) = ("openai/chat/completions", "anthropic/v1/messages");
+    ask(openai, json!({"user": "u1"}), "I am allergic to peanuts.");
+    for (path, request, is_theirs) in [
+        (openai, json!({"user": "u2"}), false),
+        (openai, json!({}), false),
+        (anthropic, json!({"metadata": {"user_id": "u3\n"}}), false),
+        (anthropic, json!({"metadata": {"user_id": "u1"}}), true),
+        (openai, json!({"safety_identifier": "u1"}), true),
+    ] {
+        assert_eq!(ask(path, request, "What should I cook?").contains("peanuts"), is_theirs);
+    }
+    assert_text(&world.ok(&["namespaces"]), &["proxy/u1"], &[]);
+}
+
+#[test]
+fn history_reaches_the_provider_as_it_did_before_in_a_tool_loop_and_after_a_restart() {
+    let world = World::without_model();
+    let add = |text: &str| world.ok(&["add", "fact", text, "--namespace", "proxy"]);
+    add("Refunds take five days.");
+    let (mut proxy, path) = (Proxy::start(&world, &[]), "anthropic/v1/messages");
+    let mut messages = vec![json!({"role": "user", "content": "How many days do refunds take?"})];
+    let opening = json!({"messages": messages});
+    let calling = json!([{"type": "thinking", "thinking": "hm"}, {"type": "tool_use", "id": "toolu_1", "name": "look", "input": {}}]);
+    let first = sent(&proxy, path, &opening, json!({"content": calling}))["messages"][0].clone();
+    assert_text(&first.to_string(), &["five days"], &[]);
+
+    add("Refunds by card take nine days.");
+    assert_text(
+        &sent(&proxy, path, &opening, json!({"content": [{"text": "Nine."}]})).to_string(),
+        &["nine days"],
+        &[],
+    );
+    messages.push(json!({"role": "assistant", "content": calling}));
+    messages.push(json!({"role": "user", "content": [{"type": "tool_result", "tool_use_id": "toolu_1", "content": "5"}]}));
+    let looped =
+        sent(&proxy, path, &json!({"messages": messages}), json!({"content": [{"text": "Five."}]}));
+    assert_eq!(looped["messages"], json!([first, messages[1], messages[2]]));
+
+    proxy.api("memory/search", json!({"query": "x"}));
+    world.ok(&["daemon", "stop"]);
+    proxy = Proxy::start(&world, &[]);
+    messages.push(json!({"role": "assistant", "content": "Five."}));
+    messages.push(json!({"role": "user", "content": "And how many days do card refunds take?"}));
+    let later = sent(&proxy, path, &json!({"messages": messages}), json!({}));
+    assert_eq!(later["messages"][0], first);
+    assert_text(&later["messages"][4].to_string(), &["nine days"], &["five days"]);
+}
+
+#[test]
+fn what_the_provider_holds_of_a_conversation_is_not_sent_again() {
+    let world = World::without_model();
+    world.ok(&["add", "fact", "Refunds take five days.", "--namespace", "proxy"]);
+    let proxy = Proxy::start(&world, &[]);
+    let ask = |previous: Value, id: &str| {
+        let request =
+            json!({"input": "How many days do refunds take?", "previous_response_id": previous});
+        sent(&proxy, "openai/responses", &request, json!({"id": id}))
+            .to_string()
+            .contains("five days")
+    };
+    let asked = [
+        ask(Value::Null, "r1"),
+        ask(json!("r1"), "r2"),
+        ask(json!("r2"), "r3"),
+        ask(Value::Null, "r4"),
+    ];
+    assert_eq!(asked, [true, false, false, true]);
 }

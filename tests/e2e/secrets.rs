@@ -137,3 +137,105 @@ fn purge_leaves_no_byte_and_the_source_does_not_bring_it_back() {
     );
     assert_eq!(world.export().iter().map(id_of).collect::<Vec<_>>(), [kept]);
 }
+
+/// Each has `§` where its secret goes.
+const PLACES: [&str; 30] = [
+    "AZURE_OPENAI_KEY=§",
+    "DB_PASSWORD_PROD=§",
+    "DBPASS=§",
+    "DEVOPS_PAT=§",
+    "echo § | sudo -S apt update",
+    "mongosh -u app -p § shop",
+    "sqlcmd -S db -U sa -P §",
+    "curl -su a:§ localhost",
+    "CREATE USER app IDENTIFIED BY '§';",
+    "git clone https://§@example.org/a.git",
+    "Server=db;Uid=app;Pwd=§;Encrypt=yes",
+    "app:§@tcp(db)/shop",
+    "https://example.org/a?sv=1&sig=§&se=2",
+    "Authorization: Bot §",
+    "the admin password is § for now",
+    "**Password:** §",
+    "Das Passwort lautet §",
+    "la contraseña es §",
+    "Пароль от базы: §",
+    "数据库密码是§，别泄露",
+    "パスワードは§です",
+    "db.example.org:5432:shop:app:§",
+    "users:\n- name: ci\n  user:\n    token: §",
+    "kind: Secret\ndata:\n  url: §",
+    "{\"auths\": {\"example.org\": {\"auth\": \"§\"}}}",
+    "password: |\n  §",
+    "Access key ID,Secret access key\nkim,§",
+    "{\"log\": \"sent\\nghp_§\"}",
+    "?next=a%3Dghp_§ \\u001b[0mghp_§",
+    "KEY_ghp_§",
+];
+
+#[test]
+fn a_secret_is_known_by_its_name_its_place_or_its_shape() {
+    let world = World::without_model();
+    let chosen = ["correct.horse.battery", "Horse&Battery", "Tiger!Lily#"];
+    let worded = chosen.iter().flat_map(|secret| {
+        ["DB_PASSWORD=§", "password: §", "the password is §"]
+            .map(|place| place.replace('§', secret))
+    });
+    for text in PLACES.iter().map(|place| place.replace('§', CORE)).chain(worded) {
+        let chat = world.chat();
+        chat.say(&text);
+        chat.fail(&text, "error: connection refused");
+        chat.stop(&format!("I have tried this, and the server refused it:\n{text}"));
+    }
+    let metadata = json!({"passwords": ["sesame street"], "db": {"password": 73519046}});
+    world.ok(&["add", "fact", "Accounts", "--metadata", &metadata.to_string()]);
+    world.ok(&["backup"]);
+    for secret in [CORE, "horse.battery", "Battery", "Lily", "sesame", "73519046"] {
+        assert_nowhere(&world, secret);
+    }
+}
+
+#[test]
+fn a_secret_that_was_seen_once_is_one_wherever_the_conversation_repeats_it() {
+    let world = World::without_model();
+    let chat = world.chat();
+    chat.say("the database password is quokka4711");
+    chat.call(
+        "Read",
+        json!({"file_path": ".env"}),
+        json!({"file": {"content": "A=1\nDBPASS=wombat-tuba-lamp"}}),
+    );
+    chat.stop("I have the settings for the database now.");
+    world.ok(&["wait"]);
+    world.ok(&["daemon", "stop"]);
+    chat.say("try quokka4711 again please");
+    chat.fail("./open quokka4711", "error: wombat-tuba-lamp was rejected");
+    chat.agent().ok(&["remember", "Staging accepts wombat-tuba-lamp"]);
+    chat.stop("Neither quokka4711 nor wombat-tuba-lamp opens the staging database.");
+    assert_text(
+        &texts(&world.of_kind("exchange")).concat(),
+        &["Neither [redacted] nor [redacted] opens"],
+        &[],
+    );
+    ["quokka", "wombat"].iter().for_each(|secret| assert_nowhere(&world, secret));
+}
+
+#[test]
+fn what_only_speaks_of_secrets_is_kept_as_it_is_and_so_is_a_key() {
+    let world = World::without_model();
+    for text in [
+        "first_pass: tokenise",
+        "Never pass --password on the command line",
+        "GOOGLE_APPLICATION_CREDENTIALS=/etc/gcp/sa.json",
+        "Text in a <private> tag is never kept, so use it for salaries",
+        "The parser drops `<private>` and all after it",
+    ] {
+        assert_eq!(world.json(&["add", "fact", text])["text"], text);
+    }
+    let add = |key: &str, text| world.json(&["add", "fact", text, "--key", key])["effect"].clone();
+    let [one, other] = ["a", "b"].map(|end| format!("ghp_{CORE}{end}"));
+    assert_eq!(
+        [add(&one, "One"), add(&one, "Two"), add(&other, "Three")],
+        ["added", "updated", "added"]
+    );
+    assert_nowhere(&world, CORE);
+}

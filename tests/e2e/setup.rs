@@ -113,7 +113,7 @@ fn the_written_commands_run_from_an_odd_path_and_health_notices_when_they_move()
     user.ok(&["setup", "--no-learn", "--scope", "project"]);
     user.add("factual", "The staging database listens on port 6543.");
 
-    let wired = parsed(&fs::read_to_string(world.cwd.join(".claude/settings.json")).unwrap());
+    let wired = parsed(&fs::read_to_string(world.cwd.join(".claude/settings.local.json")).unwrap());
     let handler = &wired["hooks"]["UserPromptSubmit"][0]["hooks"][0];
     let args: Vec<String> = serde_json::from_value(handler["args"].clone()).unwrap();
     let mut hook = user
@@ -166,4 +166,54 @@ fn when_the_download_fails_setup_says_so_and_keyword_recall_works() {
     assert_text(&world.ok(&["setup", "--no-learn"]), &["by keyword and by meaning"], &[]);
     world.ok(&["wait"]);
     assert_eq!(world.json(&["stats"])["awaiting_vectors"], 0);
+}
+
+#[test]
+fn a_client_that_is_too_old_is_refused_and_health_sees_a_projects_switch() {
+    let world = World::without_model();
+    let with_client = |version: &str| {
+        let folder = world.root.join(version);
+        write(&folder.join("text"), format!("#!/bin/sh\necho '{version} (Claude Code)'"));
+        let installed = world.at(&folder).command("install").args(["text", "claude"]).status();
+        assert!(installed.unwrap().success());
+        world.offline().with("PATH", format!("{}:/usr/bin:/bin", folder.display()))
+    };
+    let old = with_client("2.1.90");
+    assert_text(
+        &old.fails(&["setup"]),
+        &["2.1.90", "2.1.139", "claude update", "Nothing was changed"],
+        &[],
+    );
+    assert!(!world.settings_path().exists());
+    assert_text(&with_client("2.1.139").ok(&["setup"]), &["Claude Code 2.1.139"], &[]);
+    assert_eq!([&old.check("client")["ok"], &old.check("wiring")["ok"]], [false, true]);
+
+    write(&world.cwd.join(".claude/settings.json"), r#"{"disableAllHooks": true}"#);
+    assert_text(
+        &world.check("wiring").to_string(),
+        &["shop/.claude/settings.json turns all hooks off"],
+        &[],
+    );
+}
+
+#[test]
+fn wiring_one_project_leaves_nothing_to_commit() {
+    let world = World::without_model();
+    let (user, shared) = (world.offline(), world.cwd.join(".claude/settings.json"));
+    write(&shared, "{\"model\": \"opus\"}\n");
+    world.commit("Start");
+    // As an earlier version wired it.
+    user.ok(&["setup", "--no-learn", "--settings-path", shared.to_str().unwrap()]);
+    user.ok(&["setup", "--no-learn", "--scope", "project"]);
+    assert_eq!(world.git(&["status", "--porcelain"]), "");
+    assert_eq!(world.check("wiring")["ok"], true);
+    let servers = world.path("CLAUDE_CONFIG_DIR").join(".claude.json");
+    let registered = parsed(&fs::read_to_string(&servers).unwrap());
+    assert_eq!(
+        registered["projects"][world.cwd.to_str().unwrap()]["mcpServers"]["aelf"]["args"][0],
+        "mcp"
+    );
+
+    user.ok(&["unsetup", "--scope", "project"]);
+    assert_eq!((files_under(&world.cwd.join(".claude")), servers.exists()), (vec![shared], false));
 }

@@ -131,7 +131,7 @@ fn no_language_model_is_ever_called() {
     let endpoint = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     endpoint.set_nonblocking(true).unwrap();
     let stub = world.root.join("bin/claude");
-    write(&stub, "#!/bin/sh\ntouch \"$0.called\"\n");
+    write(&stub, "#!/bin/sh\n[ \"$*\" = --version ] || touch \"$0.called\"\n");
     fs::set_permissions(&stub, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     let user = world
         .with("PATH", format!("{}/bin:{}", world.root.display(), world.path("PATH").display()))

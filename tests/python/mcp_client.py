@@ -33,7 +33,7 @@ async def use_every_tool(session: ClientSession, lock_id: str) -> None:
         result = await session.call_tool(f"aelf_{tool}", arguments)
         answer = result.content[0].text
         # Clearing needs a namespace, and says so.
-        assert result.is_error == (tool in ("clear", "demote")) and expected in answer, (
+        assert result.is_error == (tool == "clear") and expected in answer, (
             tool,
             answer,
         )

@@ -1,0 +1,154 @@
+//! What is private, excluded or purged stays out, by whichever way it comes again.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const PROMPT: &str = "Look up <private>zanzibarian</private> in the customer table";
+const REPLY: &str =
+    "There is nobody called zanzibarian in the customer table, though I searched all of it.";
+
+fn watching() -> World {
+    let world = World::without_model();
+    world.offline().ok(&["setup"]);
+    world
+}
+
+fn assert_nowhere(world: &World) {
+    world.ok(&["backfill"]);
+    world.ok(&["wait"]);
+    assert!(world.files_holding("zanzibar").is_empty(), "{}", world.ok(&["export", "--all"]));
+}
+
+/// A turn after the private one, which shows that learning has gone on.
+fn later_turn(chat: &Chat) -> [Value; 2] {
+    [
+        chat.row("user", json!("now add tests for the cart module")),
+        chat.row("assistant", json!("The cart module has its tests.")),
+    ]
+}
+
+fn assert_only_the_later_turn(world: &World) {
+    assert_nowhere(world);
+    assert_text(&world.ok(&["export", "--all"]), &["cart module has its tests"], &[]);
+}
+
+#[test]
+fn a_private_turn_stays_so_in_another_project_and_through_a_purge() {
+    let world = watching();
+    let outside = world.at(&world.root.join("code"));
+    let inner = world.in_repository("code/api").with("CLAUDE_PROJECT_DIR", &outside.cwd);
+    let chat = outside.with("CLAUDE_PROJECT_DIR", &outside.cwd).chat();
+    let moved = Chat { user: inner, id: chat.id.clone() };
+    moved.say("what does the api do?");
+    moved.stop("It serves the cart.");
+    chat.say(PROMPT);
+    let late = moved.row("assistant", json!(REPLY));
+    world.ok(&["purge", &id_of(&world.json(&["add", "fact", "The banner is blue", "--global"]))]);
+    moved.fail("lookup zanzibarian", "error: zanzibarian is unknown");
+    assert_text(
+        &chat.agent().fails(&["remember", "zanzibarian is no customer"]),
+        &["<private>"],
+        &[],
+    );
+    chat.agent().ok(&["search", "zanzibarian"]);
+    moved.stop(REPLY);
+    moved.say("now add tests for the cart module");
+    moved.record([late]);
+    moved.stop("The cart module has its tests.");
+    assert_only_the_later_turn(&world);
+}
+
+#[test]
+fn a_private_turn_goes_on_after_esc() {
+    let (world, interrupted) =
+        (watching(), json!([{"type": "text", "text": "[Request interrupted by user]"}]));
+    let chat = world.chat();
+    chat.record([chat.row("user", json!(PROMPT))]);
+    chat.say(PROMPT);
+    chat.record([
+        chat.row("assistant", json!("Looking for zanzibarian")),
+        chat.row("user", interrupted),
+    ]);
+    chat.record([chat.row("user", json!("go on with the search"))]);
+    chat.say("go on with the search");
+    chat.fail("lookup zanzibarian", "error: zanzibarian is unknown");
+    chat.record([chat.row("assistant", json!(REPLY))]);
+    chat.stop(REPLY);
+    chat.record(later_turn(&chat));
+    assert_only_the_later_turn(&world);
+}
+
+#[test]
+fn back_fill_keeps_it_out_of_a_subagents_file_a_slash_command_and_a_fork() {
+    let world = watching();
+    let (chat, fork, slash) = (world.chat(), world.chat(), world.chat());
+    let asked = chat.row("user", json!(PROMPT));
+    let delegated = chat
+        .rows_of_call("sub", "lookup zanzibarian", "error: zanzibarian is unknown", true)
+        .map(|mut row| {
+            (row["isSidechain"], row["agentId"]) = (json!(true), json!("a1"));
+            format!("{row}\n")
+        });
+    // It ends first, and so is due first.
+    write(
+        &chat.transcript().with_extension("").join("subagents/agent-a1.jsonl"),
+        delegated.concat(),
+    );
+    chat.record([asked, chat.row("assistant", json!(REPLY))]);
+    fork.record(fs::read_to_string(chat.transcript()).unwrap().replace(&chat.id, &fork.id).lines());
+    fork.record(later_turn(&fork));
+    let typed =
+        format!("<command-name>/explain</command-name>\n<command-args>{PROMPT}</command-args>");
+    slash.record([slash.row("user", json!(typed))]);
+    slash.record(slash.rows_of_call("own", "find zanzibarian", "error: no zanzibarian here", true));
+    slash.record([slash.row("assistant", json!(REPLY))]);
+    assert_only_the_later_turn(&world);
+}
+
+#[test]
+fn a_purge_reaches_older_backups_and_quotations_and_spares_other_conversations() {
+    let world = watching();
+    let text = "The merger with the zanzibarian holding company closes in May, and nobody may know";
+    world.ok(&["search", "who leads the zanzibarian talks?"]);
+    let quoting = world.chat();
+    quoting.fail("make release", &format!("error: cannot publish: {text}"));
+    quoting.pass("make clean");
+    quoting.pass("make release");
+    world.ok(&["snapshot", "Noted that the merger with the zanzibarian holding company closes"]);
+    world.ok(&["backup"]);
+    let other = world.chat();
+    other.say("add tests for the cart module");
+    world.ok(&["purge", &world.add("factual", text)]);
+    other.stop("The cart module has its tests.");
+    assert_only_the_later_turn(&world);
+}
+
+#[test]
+fn exclude_takes_the_project_that_is_named_with_its_removed_worktrees() {
+    let world = watching();
+    let client = world.in_repository("client");
+    client.commit("Start");
+    client.add("factual", "It is a client's");
+    client.git(&["worktree", "add", "--quiet", "../trees/1"]);
+    assert_text(&world.fails(&["exclude", "clinet"]), &["no folder clinet"], &[]);
+    assert_text(
+        &world.fails(&["exclude", "--project", "clinet"]),
+        &["did you mean \"client\""],
+        &[],
+    );
+    world.ok(&["exclude", "--project", "client"]);
+    assert_text(&world.check("capture").to_string(), &["client is excluded"], &["shop"]);
+
+    let (removed, here) = (world.at(&world.root.join("trees/1")).chat(), world.chat());
+    removed.start("startup");
+    world.ok(&["wait"]);
+    client.git(&["worktree", "remove", "../trees/1"]);
+    client.tell("Remember that the zanzibarian deal is off");
+    removed.record([removed.row("user", json!("Remember that the zanzibarian deal is on"))]);
+    here.record(later_turn(&here));
+    assert_only_the_later_turn(&world);
+    assert_text(&world.ok(&["include", "--project", "client"]), &["works here again"], &[]);
+}
