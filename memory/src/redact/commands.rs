@@ -28,7 +28,7 @@ const PROGRAMS: [(&str, &str); 9] = [
     ),
 ];
 /// What any other command has if it signs in, or is given a secret.
-const SIGNS: [&str; 26] = [
+const SIGNS: [&str; 27] = [
     " -ap ",
     "alias set ",
     "--secret ",
@@ -52,6 +52,7 @@ const SIGNS: [&str; 26] = [
     "secret set",
     "secret put",
     "secret create",
+    "create secret",
     "secrets ",
     "login -",
     "<<<",
@@ -164,112 +165,182 @@ fn in_input<'a>(last: &[&'a str], command: &[&'a str]) -> Option<&'a str> {
     given.copied().filter(|_| asks())
 }
 
-fn in_arguments<'a>(command: &[&'a str]) -> Vec<&'a str> {
-    let has = |names: &[&str]| command.iter().any(|word| names.contains(&unquoted(word)));
-    let has_options = command.iter().any(|word| word.starts_with(['-', '/']));
-    let [is_curl, is_login] = [has(&["curl"]), has(&["login"])];
-    let signs_in = (is_login || has(&["-u", "-U", "--user", "--username"])) && has_options;
-    let sets_one = has(&["net"]) && has(&["use", "user"])
-        || has(&["secret", "secrets", "--secret", "user-secrets", "alias"])
-            && has(&["set", "create", "put"])
-        || has(&["encrypt_string"]);
-    let divider = if has(&["smbclient"]) {
-        '%'
-    } else if has(&["lftp"]) {
-        ','
-    } else {
-        ':'
-    };
-    let (mut own, mut secrets) = (None, Vec::new());
-    for (at, &word) in command.iter().enumerate().skip(1) {
-        let program = file_name(unquoted(command[at - 1])).trim_end_matches(".exe");
-        own = OPTIONS.get(program).map(|options| (at - 1, *options)).or(own);
-        let (option, value) = (command[at - 1], unquoted(word));
-        let is_short_user = option.starts_with('-')
-            && !option.starts_with("--")
-            && option.ends_with(['u', 'U'])
-            && option.len() <= 6;
-        let account = match word.split_once('=') {
-            Some(("--user" | "--proxy-user" | "--auth", account)) => Some(account),
-            _ if is_short_user || matches!(option, "--user" | "--proxy-user" | "--auth" | "-a") => {
-                Some(value)
-            }
-            _ => word.strip_prefix("-u").filter(|_| is_curl),
-        };
-        if let Some((user, password)) =
-            account.map(unquoted).and_then(|account| account.split_once(divider))
-        {
-            let is_owner = user == password
-                || password.bytes().all(|byte| byte.is_ascii_digit())
-                || password.starts_with('/');
-            secrets.extend(
-                (is_curl
-                    || !is_owner
-                        && !password.contains('%')
-                        && (shapes::is_mixed(password) || shapes::is_compound(password)))
-                .then_some(password),
-            );
-            secrets.extend(shapes::is_random(user, 20).then_some(user));
-        }
-        let takes = |option: &str| {
-            own.is_some_and(|(start, options)| {
-                let is_ssh = command[start].ends_with("sshpass") && at > start + 2;
-                !is_ssh
-                    && (listed(options, option)
-                        || listed("-p -k", option) && command[start] == "security")
-            })
-        };
-        let asks_itself = || {
-            own.is_some_and(|(start, _)| {
-                command[start].contains("mysql") || command[start].contains("mariadb")
-            })
-        };
-        let attached = value.split_at_checked(2).filter(|(option, rest)| {
-            option.starts_with('-') && *option != "--" && !rest.is_empty()
-        });
-        if !word.starts_with(['-', '|', '&', '<', '>'])
-            && takes(option)
-            && (!asks_itself() || shapes::is_password_like(value) && !value.contains('_'))
-            || matches!(option, "-p" | "-P" | "-w" | "-pw" | "-ap" | "-a" | "-k" | "/p" | "/rp")
-                && !value.contains([':', '=', '.', '/'])
-                && (option == "-p"
-                    && !word.starts_with('-')
-                    && (is_login || signs_in && !asks_itself() && shapes::is_compound(value))
-                    || shapes::is_password_like(value)
-                        && (signs_in
-                            || value.contains(char::is_uppercase) && !value.starts_with("Test")))
-        {
-            secrets.push(word);
-        } else if let Some((option, value)) = attached.filter(|_| {
-            !listed("-pass -passin -passout -password -pw -port -keyout -key -Port", word)
-        }) && (takes(option) && (option == "-p" || shapes::is_mixed(value))
-            || signs_in && option == "-p" && shapes::is_password_like(unquoted(value)))
-        {
-            secrets.push(value);
-        } else if sets_one || own.is_some_and(|(_, options)| options.is_empty()) {
-            let value = value
-                .strip_prefix("/p:")
-                .or(value.split_once('/').map(|(_, password)| {
-                    password.rsplit_once('@').map_or(password, |(password, _)| password)
-                }))
-                .unwrap_or(value);
-            let is_last = command.get(at + 1).is_none_or(|next| next.starts_with(['>', '|', '&']));
-            let is_given = sets_one
-                && matches!(option, "--body" | "-b" | "--value" | "encrypt_string")
-                || is_last
-                    && (has(&["wpa_passphrase"]) && at >= 2
-                        || has(&["htpasswd", "mosquitto_passwd"])
-                            && command
-                                .iter()
-                                .any(|word| word.starts_with('-') && word.contains('b'))
-                        || has(&["add_user", "change_password"])
-                        || has(&["mc"]) && at >= 6);
-            secrets.extend(
-                (is_given && !word.starts_with(['-', '>', '|', '&'])
-                    || shapes::is_password_like(value) && !value.contains('='))
-                .then_some(value),
-            );
-        }
+/// The words of one command, with what they say of it as a whole.
+struct Arguments<'a, 'b> {
+    words: &'b [&'a str],
+    is_curl: bool,
+    is_login: bool,
+    /// It names a user or a host.
+    signs_in: bool,
+    /// Its job is to store a secret.
+    sets_one: bool,
+    /// Its last argument is the password.
+    ends_with_one: bool,
+    /// What stands between a user and their password.
+    divider: char,
+    /// The last of [`PROGRAMS`] so far: its place, and its options.
+    program: Option<(usize, &'static str)>,
+}
+
+fn in_arguments<'a>(words: &[&'a str]) -> Vec<&'a str> {
+    let (mut arguments, mut secrets) = (Arguments::of(words), Vec::new());
+    for at in 1..words.len() {
+        let program = file_name(unquoted(words[at - 1])).trim_end_matches(".exe");
+        arguments.program =
+            OPTIONS.get(program).map(|options| (at - 1, *options)).or(arguments.program);
+        secrets.extend(arguments.in_account(at).into_iter().flatten());
+        secrets.extend(
+            arguments
+                .after_option(at)
+                .or_else(|| arguments.in_option(at))
+                .or_else(|| arguments.as_operand(at)),
+        );
     }
     secrets
+}
+
+fn is_syntax(word: &str) -> bool {
+    word.starts_with(['-', '|', '&', '<', '>'])
+}
+
+impl<'a, 'b> Arguments<'a, 'b> {
+    fn of(words: &'b [&'a str]) -> Self {
+        let has = |names: &[&str]| words.iter().any(|word| names.contains(&unquoted(word)));
+        let is_batch = || words.iter().any(|word| word.starts_with('-') && word.contains('b'));
+        let has_options = words.iter().any(|word| word.starts_with(['-', '/']));
+        Self {
+            words,
+            is_curl: has(&["curl"]),
+            is_login: has(&["login"]),
+            signs_in: has_options
+                && has(&["login", "-u", "-U", "--user", "--username", "-H", "--host"]),
+            sets_one: has(&["net"]) && has(&["use", "user"])
+                || has(&["secret", "secrets", "--secret", "user-secrets", "alias"])
+                    && has(&["set", "create", "put"])
+                || has(&["encrypt_string"]),
+            ends_with_one: has(&["wpa_passphrase", "add_user", "change_password"])
+                || has(&["htpasswd", "mosquitto_passwd"]) && is_batch()
+                || has(&["mc"]) && words.len() > 6,
+            divider: if has(&["smbclient"]) {
+                '%'
+            } else if has(&["lftp"]) {
+                ','
+            } else {
+                ':'
+            },
+            program: None,
+        }
+    }
+
+    fn takes_password(&self, option: &str, at: usize) -> bool {
+        self.program.is_some_and(|(start, options)| match self.words[start] {
+            // What follows its own options are ssh's.
+            "sshpass" if at > start + 2 => false,
+            "security" => listed("-w -p -k", option),
+            _ => listed(options, option),
+        })
+    }
+
+    /// With a blank after `-p`, MySQL asks for the password, and the next word is a database.
+    fn is_mysql(&self) -> bool {
+        self.program.is_some_and(|(start, _)| {
+            ["mysql", "mariadb"].iter().any(|name| self.words[start].contains(name))
+        })
+    }
+
+    /// `-u USER:PASSWORD`, where the user can be a token too.
+    fn in_account(&self, at: usize) -> [Option<&'a str>; 2] {
+        let (option, word) = (self.words[at - 1], self.words[at]);
+        let is_short = option.starts_with('-')
+            && !option.starts_with("--")
+            && option.len() <= 6
+            && option.ends_with(['u', 'U']);
+        let account = match word.split_once('=') {
+            Some(("--user" | "--proxy-user" | "--auth", account)) => Some(account),
+            _ if is_short || matches!(option, "--user" | "--proxy-user" | "--auth" | "-a") => {
+                Some(word)
+            }
+            _ => word.strip_prefix("-u").filter(|_| self.is_curl),
+        };
+        let Some((user, password)) =
+            account.and_then(|account| unquoted(account).split_once(self.divider))
+        else {
+            return [None; 2];
+        };
+        // Elsewhere it may be a file's owner, or a format of `date -u`.
+        let is_chosen = user != password
+            && !password.contains(['%', '/'])
+            && (shapes::is_mixed(password) || shapes::is_compound(password));
+        [
+            shapes::is_random(user, 20).then_some(user),
+            (self.is_curl || is_chosen).then_some(password),
+        ]
+    }
+
+    /// `-p PASSWORD`.
+    fn after_option(&self, at: usize) -> Option<&'a str> {
+        let (option, word, value) = (self.words[at - 1], self.words[at], unquoted(self.words[at]));
+        let is_usual =
+            matches!(option, "-p" | "-P" | "-w" | "-pw" | "-ap" | "-a" | "-k" | "/p" | "/rp");
+        let is_secret = match self.takes_password(option, at) {
+            _ if is_syntax(word) => false,
+            true => !self.is_mysql() || shapes::is_password_like(value) && !value.contains('_'),
+            false if !is_usual || value.contains([':', '=', '.', '/']) => false,
+            false
+                if option == "-p"
+                    && (self.is_login || self.signs_in && shapes::is_compound(value)) =>
+            {
+                true
+            }
+            false => {
+                shapes::is_password_like(value)
+                    && (self.signs_in
+                        || value.contains(char::is_uppercase) && !value.starts_with("Test"))
+            }
+        };
+        is_secret.then_some(word)
+    }
+
+    /// `-pPASSWORD`.
+    fn in_option(&self, at: usize) -> Option<&'a str> {
+        let word = unquoted(self.words[at]);
+        let (option, value) = word
+            .split_at_checked(2)
+            .filter(|(option, _)| option.starts_with('-') && *option != "--")?;
+        let is_secret = match self.takes_password(option, at) {
+            _ if listed("-pass -passin -passout -password -pw -port -keyout -key -Port", word) => {
+                false
+            }
+            true => option == "-p" || shapes::is_mixed(value),
+            false => self.signs_in && option == "-p" && shapes::is_password_like(unquoted(value)),
+        };
+        is_secret.then_some(value)
+    }
+
+    /// Of a program that takes its password with no option of its own.
+    fn as_operand(&self, at: usize) -> Option<&'a str> {
+        if !self.sets_one && self.program.is_none_or(|(_, options)| !options.is_empty()) {
+            return None;
+        }
+        let (option, value) = (self.words[at - 1], unquoted(self.words[at]));
+        let is_last =
+            at >= 2 && self.words.get(at + 1).is_none_or(|next| next.starts_with(['>', '|', '&']));
+        let is_given =
+            self.sets_one && matches!(option, "--body" | "-b" | "--value" | "encrypt_string");
+        if !is_syntax(value) && (is_given || is_last && self.ends_with_one) {
+            return Some(value);
+        }
+        if let Some(literal) = value.strip_prefix("--from-literal=") {
+            return literal
+                .split_once('=')
+                .map(|(_, value)| unquoted(value))
+                .filter(|value| shapes::is_password_like(value));
+        }
+        // Oracle's `USER/PASSWORD@HOST`.
+        let in_login = value
+            .split_once('/')
+            .map(|(_, rest)| rest.rsplit_once('@').map_or(rest, |(password, _)| password));
+        let value = value.strip_prefix("/p:").or(in_login).unwrap_or(value);
+        (shapes::is_password_like(value) && !value.contains('=')).then_some(value)
+    }
 }

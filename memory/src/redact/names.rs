@@ -43,7 +43,7 @@ super::words!(
 super::words!(
     /// With one of these before it, a key is for finding things, or is meant to be seen.
 NOT_SECRET = "public pub publishable cache foreign sort partition idempotency object s3 routing row kms \
-    host site next page continuation cancellation max min num has is use no show hide reset forgot existing recv"
+    host site next page continuation cancellation max min num has is use no show hide reset forgot existing recv list"
 );
 super::words!(
     /// With one of these after it, the name is of something about a secret.
@@ -185,6 +185,9 @@ pub(super) fn sort_of(name: &str) -> Option<Sort> {
             _ => KEYS.contains(part).then_some(Sort::Key),
         }
     };
+    if parts.starts_with(&["public", "key"]) {
+        return None;
+    }
     let (sort, at) = (0..parts.len()).filter_map(|at| Some((sort_of_part(at)?, at))).max()?;
     let last = parts.last().copied().filter(|_| at + 1 < parts.len());
     match last {

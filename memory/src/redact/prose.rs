@@ -9,19 +9,22 @@ use crate::text::{head, listed, tail};
 const PASSWORD_WORDS: &str = "passwort,kennwort,contraseña,contrasena,clave,senha,palavra-passe,mot de passe,mdp,wachtwoord,\
     hasło,haslo,heslo,lösenord,adgangskode,passord,salasana,jelszó,parola,şifre,Şifre,kata sandi,mật khẩu,κωδικός,ароль,ароля,\
     аролем,密码,密碼,口令,パスワード,暗証番号,비밀번호,비번,암호,पासवर्ड,كلمة المرور,كلمة السر,סיסמה,รหัสผ่าน,identified by,identified with,\
-    community string,seed phrase,recovery phrase,securestring";
+    community string,wpa key,wpa2 key,wpa3 key,wifi key,wi-fi key,network key,sudo asks,seed phrase,recovery phrase,securestring";
 const TOKEN_WORDS: &str = "schlüssel,clé,chave,chiave,jeton,sleutel,klucz,anahtar,secreto,geheim,люч,окен,екрет,密钥,秘钥,金鑰,令牌,\
     トークン,キー,シークレット,秘密鍵,토큰,키,recovery code,backup code,unseal,http-basic,accounts:";
 const LOGIN_WORDS: &str = "log in,logged in,logging in,sign in,signin,signed in,zugangsdaten,identifiants,credenciales,credenciais,\
-    огин,账号,admin /,root /,protected by,snmp-server community,unlock,decrypt,encrypted with,connect(,connection(,.begin(,pdo(,construct(,mysqli(";
+    огин,账号,admin /,root /,protected by,community ,unlock,decrypt,encrypted,opens with, p: ,connect(,connection(,.begin(,pdo(,construct(,mysqli(";
 
 /// How many words after the cue, and before it, may be the secret.
 const REACH: usize = 14;
 const REACH_BACK: usize = 8;
 const REACH_BYTES: usize = 400;
+const SHORT_LINE_BYTES: usize = 100;
 
 // A user and a password as arguments, as in `login("kim", "sesame")`.
 pattern!(ACCOUNT = r#"^ ?=? ?\(\s*["'][^"' ]+["'], *["']([^"']{6,})["']\s*\)"#);
+// As in `jwt.sign(claims, "sesame")`.
+pattern!(SIGNING = r#"^\((?:\{[^}]*\}|[A-Za-z_.]+), *["']([^"']{6,})["']"#);
 // The word after one of these is what the sentence is about.
 pattern!(
     STATES = r"(?i)(?:^|[\s'’])(?:is|s|its|was|be|to|type|enter|now|just|still|as|ist|lautet|es|est|é|è|er|är|это|теперь|jest|adalah|là|by)[\s:]*$|[:：=—–是为為はが는은][\s、]*$|\s-\s*$"
@@ -29,7 +32,7 @@ pattern!(
 
 super::words!(
     /// What is said of a password when it is not being given.
-SAID_OF_ONE = "wrong incorrect correct invalid valid empty blank missing null none unknown weak strong short long \
+    SAID_OF_ONE = "wrong incorrect correct invalid valid empty blank missing null none unknown weak strong short long \
     right fine okay same there here secret private secure insecure unsafe safe plaintext cleartext plain random unique \
     hidden shown known given written chosen taken stolen broken forgotten reset unset stale below above elsewhere \
     default temporary simple complex though again today anymore either password string hashes bcrypt scrypt argon login \
@@ -78,96 +81,139 @@ fn core(word: &str) -> &str {
 }
 
 pub(super) fn find(text: &str, cue: Span, sort: Sort, found: &mut Vec<Span>) {
-    let line = line_around(text, cue.end, REACH_BYTES);
-    if sort >= Sort::Login
-        && let Some(password) =
-            ACCOUNT.captures(&text[cue.end..line.end]).and_then(|account| account.get(1))
-    {
-        let is_secret = assignments::is_field_secret(password.as_str(), Sort::Password)
-            && !shapes::is_reference(password.as_str());
-        found.extend(is_secret.then(|| span_of(text, password.as_str())));
-    }
-    let own = &text[cue.end..line.end];
-    // What a line announces may follow on the next.
-    let announces = own.trim_end().trim_end_matches('*').ends_with([':', '：'])
-        || own.len() < 60 && own.trim_end().ends_with(" is")
-        || own.trim().is_empty();
-    let next = head(&text[line.end..], REACH_BYTES)
-        .lines()
-        .map(str::trim)
-        .find(|next| !next.is_empty() && !next.starts_with("```"));
-    let next = next.filter(|next| {
-        announces
-            && (words(next).count() <= 3 || head(&text[line.end..], 8).contains("```"))
-            && !next.contains(": ")
-    });
-    let end = next.map_or(line.end, |next| span_of(text, next).end);
-    if sort == Sort::Key && !text[cue.clone()].bytes().all(|byte| byte.is_ascii_alphabetic()) {
+    let name = &text[cue.clone()];
+    if sort == Sort::Key && !name.bytes().all(|byte| byte.is_ascii_alphabetic()) {
         return;
     }
-    let is_plain_word = !text[cue.clone()].contains(['_', '.', '-'])
-        || !text[cue.clone()].contains(char::is_lowercase)
-        || own.starts_with(' ');
-    for (nth, word) in
-        words(&text[cue.end..end]).take(if is_plain_word { REACH } else { 3 }).enumerate()
-    {
-        let at = span_of(text, word);
-        let between = &text[cue.end..at.start];
-        let opening = between.char_indices().next_back().filter(|(_, c)| "\"'`“„«‘「".contains(*c));
-        let lead = opening
-            .map_or(between, |(quote, _)| &between[..quote])
-            .trim_end_matches("```")
-            .trim_end();
-        let is_stated = sort == Sort::Password
-            && (nth == 0
-                || nth <= 8
-                    && STATES.is_match(tail(lead, 16))
-                    && !between.contains(". ")
-                    && !lead.ends_with('='));
-        let quoted = opening.filter(|(quote, _)| {
-            !between[..*quote].ends_with(|c: char| c.is_ascii_alphanumeric())
-                && (*quote > 0 || !between.is_ascii())
-        });
-        let quoted = quoted.and_then(|(quote, _)| assignments::quoted(&text[cue.end + quote..end]));
-        let secret = match quoted {
-            Some(quoted)
-                if is_stated && is_quoted_password(quoted, &text[cue.clone()], lead, between) =>
-            {
-                Some(quoted)
-            }
-            _ if is_stated && is_stated_password(core(word), nth, lead, &text[at.end..end]) => {
-                Some(core(word))
-            }
-            _ => near(text, word, sort),
-        };
-        if let Some(secret) = secret {
-            let mut span = span_of(text, secret);
-            // The rest of the word, which may be beyond what was read.
-            span.end += if span.end == end {
-                text[end..].find(char::is_whitespace).unwrap_or(text.len() - end)
-            } else {
-                0
-            };
-            found.push(span);
-        } else if is_stated
-            && nth > 0
-            && let Some(phrase) = phrase(&text[cue.start..at.start], &text[at.start..end])
-        {
-            found.push(span_of(text, phrase));
-        }
-    }
+    let line = line_around(text, cue.end, REACH_BYTES);
+    let rest = &text[cue.end..line.end];
+    let is_in_code = name.contains(['_', '.', '-'])
+        && name.contains(char::is_lowercase)
+        && !rest.starts_with(' ');
+    let sentence =
+        Sentence { text, cue: cue.clone(), sort, end: sentence_end(text, cue.end..line.end) };
+    let following = words(&text[cue.end..sentence.end]).take(if is_in_code { 3 } else { REACH });
+    let mut secrets: Vec<&str> =
+        following.enumerate().filter_map(|(nth, word)| sentence.secret_at(nth, word)).collect();
+    secrets.extend(in_call(name, rest).filter(|_| sort >= Sort::Login));
     let before = tail(&text[line.start.min(cue.start)..cue.start], 200);
-    if is_plain_word && before.ends_with(|c: char| c == ' ' || !c.is_ascii()) {
-        let secrets =
-            words(before).rev().take(REACH_BACK).filter_map(|word| near(text, word, sort));
-        found.extend(
-            secrets
-                .filter(|secret| {
-                    sort != Sort::Login
-                        && (sort == Sort::Password || !shapes::is_hex(secret) || secret.len() == 32)
-                })
-                .map(|secret| span_of(text, secret)),
+    if !is_in_code && sort != Sort::Login && before.ends_with(|c: char| c == ' ' || !c.is_ascii()) {
+        // A commit is often named before what it does.
+        let is_no_commit =
+            |word: &&str| sort == Sort::Password || !shapes::is_hex(word) || word.len() == 32;
+        secrets.extend(
+            words(before)
+                .rev()
+                .take(REACH_BACK)
+                .filter_map(|word| near(text, word, sort))
+                .filter(is_no_commit),
         );
+    }
+    let is_a_verdict = name.eq_ignore_ascii_case("pass");
+    if matches!(sort, Sort::Login | Sort::Password)
+        && !is_in_code
+        && !is_a_verdict
+        && secrets.is_empty()
+    {
+        secrets.extend(in_lines_around(text, line));
+    }
+    for mut span in secrets.into_iter().map(|secret| span_of(text, secret)) {
+        // The rest of the word, which may be beyond what was read.
+        if span.end == sentence.end {
+            span.end += text[span.end..].find(char::is_whitespace).unwrap_or(text.len() - span.end);
+        }
+        found.push(span);
+    }
+}
+
+/// What the `rest` of a line announces may follow on the next.
+fn sentence_end(text: &str, rest: Span) -> usize {
+    let (own, after) = (text[rest.clone()].trim_end(), head(&text[rest.end..], REACH_BYTES));
+    let announces = own.is_empty()
+        || own.trim_end_matches('*').ends_with([':', '：'])
+        || own.len() < 60 && own.ends_with(" is");
+    let is_value = |next: &&str| {
+        (words(next).count() <= 3 || head(after, 8).contains("```")) && !next.contains(": ")
+    };
+    let next =
+        || after.lines().map(str::trim).find(|next| !next.is_empty() && !next.starts_with("```"));
+    announces.then(next).flatten().filter(is_value).map_or(rest.end, |next| span_of(text, next).end)
+}
+
+/// Passwords in the short lines next to this one, as when an account is given line by line.
+fn in_lines_around(text: &str, line: Span) -> impl Iterator<Item = &str> {
+    let is_short = |line: &&str| {
+        line.len() <= SHORT_LINE_BYTES
+            && words(line).count() <= 4
+            && !line.contains(['(', '{', '='])
+    };
+    let above = tail(&text[..line.start], REACH_BYTES).lines().next_back().filter(is_short);
+    let below = head(&text[line.end..], REACH_BYTES).lines().skip(1).take(3).take_while(is_short);
+    let values = above
+        .into_iter()
+        .chain(below)
+        .filter_map(|line| words(line).next_back()?.rsplit(':').next());
+    values.filter(move |value| {
+        shapes::is_varied(value)
+            && !shapes::is_random(value, 20)
+            && near(text, value, Sort::Login).is_some()
+    })
+}
+
+/// An argument of the call whose name the cue is.
+fn in_call<'a>(name: &str, rest: &'a str) -> Option<&'a str> {
+    let arguments = if name.contains("jwt.") { &SIGNING } else { &ACCOUNT };
+    let value = arguments.captures(rest)?.get(1)?.as_str();
+    (assignments::is_field_secret(value, Sort::Password) && !shapes::is_reference(value))
+        .then_some(value)
+}
+
+/// From a cue to the end of what it can refer to.
+struct Sentence<'a> {
+    text: &'a str,
+    cue: Span,
+    sort: Sort,
+    end: usize,
+}
+
+impl<'a> Sentence<'a> {
+    /// The secret that is, or starts at, the `nth` word after the cue.
+    fn secret_at(&self, nth: usize, word: &'a str) -> Option<&'a str> {
+        let (Self { text, cue, sort, end }, at) = (self, span_of(self.text, word));
+        if *sort != Sort::Password || nth > 8 {
+            return near(text, word, *sort);
+        }
+        let between = &text[cue.end..at.start];
+        let opening = between
+            .char_indices()
+            .next_back()
+            .filter(|(_, c)| "\"'`“„«‘「".contains(*c))
+            .map(|(quote, _)| quote);
+        let lead = between[..opening.unwrap_or(between.len())].trim_end_matches("```").trim_end();
+        let is_stated = nth == 0
+            || STATES.is_match(tail(lead, 16)) && !between.contains(". ") && !lead.ends_with('=');
+        let in_quotes = || {
+            // Not an apostrophe, nor the quote that closes the cue.
+            let opens = |quote: &usize| {
+                !between[..*quote].ends_with(|c: char| c.is_ascii_alphanumeric())
+                    && (*quote > 0 || !between.is_ascii())
+            };
+            let quoted = assignments::quoted(&text[cue.end + opening.filter(opens)?..*end])?;
+            is_quoted_password(quoted, &text[cue.clone()], lead, between).then_some(quoted)
+        };
+        let bare = || {
+            Some(core(word)).filter(|word| is_stated_password(word, nth, lead, &text[at.end..*end]))
+        };
+        let stated = is_stated.then(|| in_quotes().or_else(bare)).flatten();
+        let is_app_password =
+            text[..cue.start].ends_with("app ") || text[..cue.start].ends_with("App ");
+        let rest = text[at.start..*end].trim_start_matches('(');
+        let in_words = || {
+            (is_stated && nth > 0 || is_app_password)
+                .then(|| phrase(&text[cue.start..at.start], rest))
+                .flatten()
+        };
+        stated.or_else(|| near(text, word, *sort)).or_else(in_words)
     }
 }
 
@@ -272,6 +318,7 @@ fn is_stated_password(word: &str, nth: usize, lead: &str, rest: &str) -> bool {
         && !SAID_OF_ONE.contains(&*word.to_lowercase());
     let is_mixed = shapes::is_mixed(word.trim_end_matches(['?', '!']))
         && !shapes::is_technical(word)
+        && !(word.contains(':') && shapes::is_slug(word))
         && !word.contains('/')
         && (!word.contains('=')
             || word.starts_with(char::is_uppercase) && word.contains(char::is_lowercase));
@@ -290,7 +337,7 @@ fn phrase<'a>(lead: &str, rest: &'a str) -> Option<&'a str> {
     let count = match words.iter().take_while(|word| word.len() == 4).count() {
         4.. if !words[..4]
             .iter()
-            .any(|word| listed("that with from when then this only used each", word)) =>
+            .any(|word| listed("that with from when then this only used each into will work does must have been here",word)) =>
         {
             4
         }

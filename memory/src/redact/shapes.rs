@@ -225,8 +225,18 @@ pub(super) fn is_strong_password(value: &str) -> bool {
         && has(char::is_numeric)
         && value.starts_with(char::is_alphanumeric)
         && !is_reference
-        && !value.contains(['%', '&', '$', '*'])
+        && (!value.contains(['%', '&', '$', '*']) || value.contains('!'))
         && is_password_like(value)
+}
+
+/// Whether it has digits among its letters, or capitals as well as small letters and digits.
+pub(super) fn is_varied(value: &str) -> bool {
+    let has_both_cases = value.contains(char::is_uppercase) && value.contains(char::is_lowercase);
+    value.contains(char::is_numeric) && (has_both_cases || runs(value).any(|run| changes(run) >= 2))
+}
+
+pub(super) fn is_slug(value: &str) -> bool {
+    SLUG.is_match(value)
 }
 
 /// An algorithm, a version, a ticket, a date or a quantity.
