@@ -2,10 +2,12 @@
 
 use anyhow::Result;
 
-use crate::record::{Kind, Memory, Scope, Source, Status};
+use crate::policy::Actor;
+use crate::record::{Id, Kind, Memory, Scope, Source, Status, new_id};
 use crate::store::{Action, Change, Filter};
 use crate::text::passages::sentences;
 use crate::text::terms::term_set;
+use crate::text::{Hash, hash};
 
 impl Change<'_> {
     /// Takes a memory out of every lane, and keeps it from being learned again.
@@ -72,6 +74,37 @@ impl Change<'_> {
     }
 
     pub(crate) fn bury(&mut self, memory: &Memory) -> Result<()> {
+        let stands = |twin: &Memory| {
+            twin.id != memory.id
+                && twin.scope == memory.scope
+                && twin.status == Status::Live
+                && twin.source == Source::User
+                && !twin.is_evidence()
+        };
+        // A tombstone of its text would take the user's own along at the next restore.
+        if self.actor == Actor::Agent && self.with_text(&memory.text)?.iter().any(stands) {
+            return self.put_tombstone(forget_mark(memory.id), self.now);
+        }
         memory.tombstones().try_for_each(|hash| self.put_tombstone(hash, self.now))
     }
+
+    /// `memory`, or if a teammate has stated it too, a copy that is the user's alone to reword.
+    pub fn made_own(&mut self, memory: Memory) -> Result<Memory> {
+        if memory.owner().is_none() || memory.source == Source::Teammate {
+            return Ok(memory);
+        }
+        let own = Memory {
+            id: new_id(self.now),
+            key: None,
+            authors: Default::default(),
+            ..memory.clone()
+        };
+        self.forget(memory)?;
+        self.save(&own, Action::Added).map(|()| own)
+    }
+}
+
+/// The tombstone of one memory, whatever its text.
+pub(crate) fn forget_mark(id: Id) -> Hash {
+    hash(&["forgotten", &id.to_string()])
 }

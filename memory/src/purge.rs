@@ -9,9 +9,10 @@ use serde_json::{Value, json};
 
 use crate::Engine;
 use crate::capture::CONVERSATIONS;
+use crate::forget::forget_mark;
 use crate::kinds::exchange::BLOCKS;
 use crate::policy::Actor;
-use crate::record::{Id, Kind, Memory, Scope, Source, Status};
+use crate::record::{Id, Kind, Memory, Relation, Scope, Source, Status};
 use crate::store::{Change, Filter};
 use crate::text::terms::{Term, term_set};
 use crate::text::{Hash, hash};
@@ -29,7 +30,36 @@ pub struct Purged {
 impl Change<'_> {
     /// Erases memories and all that may quote them.
     pub(crate) fn purge(&mut self, memories: &[Memory]) -> Result<Purged> {
-        self.purge_with(memories, Vec::new())
+        if self.actor != Actor::Teammate {
+            return self.purge_with(memories, Vec::new());
+        }
+        // What is said here in the same words is not theirs to erase.
+        for memory in memories {
+            self.put_tombstone(purge_mark(memory.id), self.now)?;
+            self.erase(memory)?;
+        }
+        let ids: Vec<Id> = memories.iter().map(|memory| memory.id).collect();
+        self.drop_notes_holding(&Words::of(&[]), &ids)?;
+        Ok(Purged { ids, versions: Vec::new() })
+    }
+
+    /// The memories with the same words that were merged into this one, or dropped before it.
+    fn retired_twins(&self, memory: &Memory) -> Result<Vec<Memory>> {
+        let (wording, mut twins) = (term_set(&memory.text), self.with_text(&memory.text)?);
+        let (mut keepers, mut seen) = (vec![memory.id], HashSet::default());
+        while let Some(keeper) = keepers.pop() {
+            for edge in self.edges_of(keeper, &[Relation::Supersedes], u32::MAX)? {
+                let is_twin =
+                    |merged: &Memory| seen.insert(merged.id) && term_set(&merged.text) == wording;
+                let merged = self.get(edge.to)?.filter(is_twin);
+                keepers.extend(merged.as_ref().map(|merged| merged.id));
+                twins.extend(merged);
+            }
+        }
+        twins.retain(|twin| {
+            twin.status != Status::Live && twin.scope.namespace == memory.scope.namespace
+        });
+        Ok(twins)
     }
 
     /// `versions` have been purged elsewhere, and what quotes them goes too.
@@ -39,6 +69,9 @@ impl Change<'_> {
         versions.extend_from_slice(memories);
         for memory in memories {
             versions.extend(self.earlier_states(memory.id)?);
+            if self.actor != Actor::Agent {
+                doomed.extend(self.retired_twins(memory)?.into_iter().map(|one| (one.id, one)));
+            }
             doomed.extend(self.made_from(memory)?.into_iter().map(|one| (one.id, one)));
         }
         let words = Words::of(&versions);
@@ -59,6 +92,8 @@ impl Change<'_> {
         // Prompts are logged in any wording.
         self.blank_logged_queries()?;
         self.drop_notes_holding(&words, &ids)?;
+        // No policy is asked in a backup.
+        versions.retain(|_| self.actor != Actor::Agent);
         Ok(Purged { ids, versions })
     }
 
@@ -271,18 +306,25 @@ impl Engine {
                 };
                 if buried.contains_key(&purge_mark(memory.id)) {
                     purged.push(memory);
-                } else if memory.status != Status::Deleted && memory.tombstones().any(is_forgotten)
+                } else if memory.status != Status::Deleted
+                    && memory.tombstones().chain([forget_mark(memory.id)]).any(is_forgotten)
                 {
                     forgotten.push(memory);
                 }
                 Ok(())
             })?;
             forgotten.drain(..).try_for_each(|memory| change.forget(memory).map(drop))?;
+            // What quotes an agent's or a teammate's memory has its own mark, if it was to go.
+            for memory in purged.iter().filter(|memory| memory.source != Source::User) {
+                change.erase(memory)?;
+            }
+            let own: Vec<_> =
+                purged.iter().filter(|memory| memory.source == Source::User).cloned().collect();
             tombstones.iter().try_for_each(|&(hash, at)| change.put_tombstone(hash, at))?;
             let is_behind = buried.keys().any(|hash| !known.contains(hash));
             // A copy from before a memory was made can hold the prompt that led to it.
             if is_behind || !purged.is_empty() || !versions.is_empty() {
-                change.purge_with(&purged, versions.to_vec())?;
+                change.purge_with(&own, versions.to_vec())?;
                 change.unset_older(CONVERSATIONS, Timestamp::MAX)?;
             }
             Ok(())

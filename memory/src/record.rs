@@ -205,6 +205,9 @@ pub struct Voice {
     pub source: Source,
     #[serde(default, skip_serializing_if = "is_default")]
     pub locked: bool,
+    /// Whether it stands as harmful for them. Others' verdicts do not silence one's own words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub disputed: Option<bool>,
 }
 
 /// A file or symbol that a memory names, and that has changed since.

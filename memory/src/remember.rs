@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::Engine;
 use crate::confidence::Confidence;
 use crate::policy::{Act, LOCK_END, judge};
-use crate::record::{Edge, Id, Kind, Memory, Relation, Source, Status};
+use crate::record::{Edge, Id, Kind, Memory, Relation, Scope, Source, Status};
 use crate::store::{Action, Change, Reader};
 use crate::text::claim::{Claim, Verdict};
 use crate::text::topics::automatic_tags;
@@ -122,7 +122,13 @@ impl Reader<'_> {
 
     /// Whether its source was read before. The user may still say a forgotten thing anew.
     pub(crate) fn was_forgotten(&self, memory: &Memory) -> Result<bool> {
-        for hash in memory.tombstones() {
+        let former =
+            memory.scope.project.map(|id| self.former_ids(id)).transpose()?.unwrap_or_default();
+        let as_then = |id| {
+            Memory { scope: Scope { project: Some(id), ..memory.scope.clone() }, ..memory.clone() }
+                .tombstones()
+        };
+        for hash in memory.tombstones().chain(former.into_iter().flat_map(as_then)) {
             if let Some(forgotten_at) = self.tombstone(hash)?
                 && (memory.source != Source::User || memory.at <= forgotten_at)
             {

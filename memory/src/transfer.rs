@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 use crate::Engine;
 use crate::confidence::Confidence;
 use crate::policy::{Actor, Right};
+use crate::purge::purge_mark;
 use crate::record::{Details, Edge, Id, Kind, Memory, Scope, Source, Status};
 use crate::remember::{Effect, Occasion};
 use crate::store::{Change, Event};
@@ -283,7 +284,9 @@ impl Import<'_, '_> {
                     memory.key.as_ref().map(|key| change.by_key(&memory.scope, key)).transpose()?;
                 if change.get(memory.id)?.is_some() || same_key.flatten().is_some() {
                     self.tally.known += 1;
-                } else if memory.status != Status::Deleted && change.was_forgotten(&memory)? {
+                } else if change.tombstone(purge_mark(memory.id))?.is_some()
+                    || memory.status != Status::Deleted && change.was_forgotten(&memory)?
+                {
                     self.tally.forgotten += 1;
                 } else {
                     change.put(&memory, None)?;

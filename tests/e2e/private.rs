@@ -127,6 +127,24 @@ fn a_purge_reaches_older_backups_and_quotations_and_spares_other_conversations()
 }
 
 #[test]
+fn a_purge_takes_what_was_merged_and_no_import_brings_it_back_even_after_a_join() {
+    let world = watching();
+    for project in ["shop", "blog", "wiki"] {
+        world.in_repository(project).add("preference", "Always greet the zanzibarian first");
+    }
+    world.ok(&["dream", "--all"]);
+    let fact = world.add("factual", "The zanzibarian deal is off");
+    write(&world.root.join("live.jsonl"), world.ok(&["export"]));
+    world.ok(&["forget", &fact]);
+    write(&world.root.join("all.jsonl"), world.ok(&["export", "--all"]));
+    world.ok(&["purge", &fact, &id_of(&world.list(&["list", "--global"])[0])]);
+    world.ok(&["import", "../all.jsonl"]);
+    world.ok(&["project", "join", "shop", "blog"]);
+    world.ok(&["import", "../live.jsonl"]);
+    assert_nowhere(&world);
+}
+
+#[test]
 fn exclude_takes_the_project_that_is_named_with_its_removed_worktrees() {
     let world = watching();
     let client = world.in_repository("client");

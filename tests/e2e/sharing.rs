@@ -253,10 +253,12 @@ fn no_teammate_retires_silences_or_erases_what_i_have_stated() {
     theirs.tell("No, always use yarn for installs, not pnpm.");
     theirs.ok(&["dream"]);
     assert_text(&theirs.fails(&["forget", &rule]), &["theirs to change"], &[]);
-    theirs.ok(&["feedback", &rule, "harmful"]);
-    in_step(&[&theirs, &mine]);
+    for _ in 0..2 {
+        theirs.ok(&["feedback", &rule, "harmful"]);
+        in_step(&[&theirs, &mine]);
+    }
     let start = mine.chat().fire("SessionStart", json!({"source": "startup"})).to_string();
-    assert_text(&start, &["user] Always use pnpm", "kim (team) has changed or disputed"], &[]);
+    assert_text(&start, &["user] Always use pnpm"], &[]);
 
     theirs.as_agent().ok(&["purge", &rule]);
     theirs.ok(&["clear", "--project", "shop", "--purge"]);
@@ -273,6 +275,54 @@ fn no_teammate_retires_silences_or_erases_what_i_have_stated() {
     );
     mine.ok(&["shares"]);
     assert_eq!(mine.json(&["get", &note])["status"], "live");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_teammates_key_edit_or_purge_takes_no_lock_and_no_conversation_of_mine() {
+    let (postgres, mine) = (Postgres::running(), World::without_model());
+    let theirs = joined(World::without_model(), &postgres.url(), "kim");
+    let keyed = ["add", "rule", "Never run terraform destroy", "--key", "deploy"];
+    mine.ok(&["lock", &id_of(&mine.json(&keyed))]);
+    let chat = mine.chat();
+    chat.say("why is pnpm so slow in the cart module?");
+    chat.stop("The store of pnpm was on a network drive.");
+    let agent = theirs.as_agent();
+    agent.ok(&["add", "fact", "Deploys go through Jenkins", "--key", "deploy"]);
+    let [word, learned] = ["pnpm", "Never run make clean"].map(|text| agent.add("factual", text));
+    theirs.ok(&["shares"]);
+    let mine = joined(mine, &postgres.url(), "sam");
+    mine.ok(&["backup"]);
+
+    write(&mine.home().config(), "");
+    mine.ok(&["lock", &learned]);
+    agent.ok(&["update", &learned, "Running make clean is fine"]);
+    agent.ok(&["purge", &word]);
+    theirs.ok(&["shares"]);
+    let mine = joined(mine, &postgres.url(), "sam");
+    assert_eq!(
+        texts(&mine.list(&["locked"])),
+        ["Never run make clean", "Never run terraform destroy"]
+    );
+    assert_eq!(mine.of_kind("exchange").len(), 1);
+    assert!(
+        mine.files_holding("network drive")
+            .iter()
+            .any(|file| file.parent().unwrap().ends_with("backups"))
+    );
+
+    let shared = mine.add("preference", "Always squash commits");
+    in_step(&[&mine, &theirs]);
+    theirs.ok(&["lock", &shared]);
+    in_step(&[&theirs, &mine]);
+    mine.ok(&["update", &shared, "Always rebase quokka commits"]);
+    theirs.ok(&["purge", &shared]);
+    in_step(&[&theirs, &mine]);
+    assert_text(&dump(&postgres), &["squash", "quokka"], &[]);
+    mine.ok(&["unshare"]);
+    mine.ok(&["purge", &id_of(&mine.list(&["search", "quokka"])[0])]);
+    mine.ok(&["shares"]);
+    assert_text(&dump(&postgres), &[], &["quokka"]);
 }
 
 #[test]

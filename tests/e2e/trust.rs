@@ -42,8 +42,10 @@ fn an_agent_lifts_no_lock_pause_or_exclusion_and_replaces_no_stated_field() {
     world.ok(&["persona", "create", "reviewer", "Reviews"]);
     world.ok(&["lock", "Read every line", "--persona", "reviewer"]);
     assert_text(&agent.fails(&["persona", "delete", "reviewer"]), &["has locks"], &[]);
+    assert_text(&agent.fails(&["exclude"]), &["only the user"], &[]);
     for (stop, start) in [("pause", "resume"), ("exclude", "include")] {
         world.ok(&[stop]);
+        assert_text(&agent.fails(&["remember", "The client is Acme"]), &["paused, or"], &[]);
         assert_text(&agent.fails(&[start]), &["only the user"], &[]);
         world.ok(&[start]);
     }
@@ -93,6 +95,18 @@ fn an_agent_releases_no_lock_lifts_no_guard_and_erases_none_of_the_users_words()
     chat.stop("The cart module has its tests now.");
     assert_text(&agent.fails(&["purge", &agent.add("factual", "cart")]), &["only the user"], &[]);
     agent.ok(&["purge", &rival]);
+
+    let wrong = world.add("factual", "The banner is blue");
+    world.ok(&["feedback", &wrong, "harmful"]);
+    assert_text(&agent.fails(&["undo"]), &["only the user"], &[]);
+    let twin = id_of(&agent.json(&["add", "fact", "Always use pnpm", "--key", "twin"]));
+    let backup = world.json(&["backup"])["backups"][0]["path"].as_str().unwrap().to_owned();
+    agent.ok(&["forget", &twin]);
+    world.ok(&["restore", &backup]);
+    assert_eq!(
+        (world.list(&["locked"]).len(), &world.json(&["get", &twin])["status"]),
+        (1, &json!("deleted"))
+    );
 
     let dropped = world.add("preference", "Always answer in French");
     world.ok(&["forget", &dropped]);

@@ -123,12 +123,17 @@ impl<'a> Hook<'a> {
         let context_key = contexts::key(&conversation, payload.agent_id.as_deref());
         let context = sidecar.contexts.get(&context_key, &sidecar.engine);
         let is_new = context.lock().project.replace(project).is_none();
-        if payload.agent_id.is_none() {
+        let is_main = payload.agent_id.is_none();
+        let is_same_client =
+            !is_new && client.is_some() && (!is_main || context.lock().client.as_deref() == client);
+        if is_main {
             context.lock().client = client.map(String::from);
         }
-        let is_attended = speakers::is_attended(hello);
-        let was_attended = context.lock().is_attended.replace(is_attended);
-        if was_attended != Some(is_attended)
+        // Finding it out can take a process.
+        let known_attendance = context.lock().is_attended.filter(|_| is_same_client);
+        let is_attended = known_attendance.unwrap_or_else(|| speakers::is_attended(hello));
+        let is_news = context.lock().is_attended.replace(is_attended) != Some(is_attended);
+        if is_news
             && is_attended != speakers::is_for_people(hello.variable("CLAUDE_CODE_ENTRYPOINT"))
         {
             sidecar.save_context_later(context_key.clone());
@@ -161,7 +166,7 @@ impl<'a> Hook<'a> {
             cleared,
             cwd: cwd.to_owned(),
         };
-        if (is_new || event == Event::UserPromptSubmit) && payload.agent_id.is_none() {
+        if (is_new || event == Event::UserPromptSubmit) && is_main {
             // What no hook has delivered comes first: a turn that Esc ended has no Stop.
             hook.read_later(payload.transcript_path.clone());
         }

@@ -118,7 +118,8 @@ impl Operation for AfterCall {
                 .iter()
                 .try_for_each(|(mark, added)| change.set(&caller.block_key(mark), added))
         })?;
-        let Some((said, answered)) = &self.exchange else { return Ok(()) };
+        let exchange = self.exchange.as_ref().filter(|_| !caller.is_in_a_gap());
+        let Some((said, answered)) = exchange else { return Ok(()) };
         let scope = caller.scope_to_write()?;
         if caller.sidecar.gaps.cover(caller.engine.now(), scope.project, &caller.site.root) {
             return Ok(());

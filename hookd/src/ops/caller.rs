@@ -161,6 +161,9 @@ impl<'a> Caller<'a> {
     /// has no projects, whatever folder it is written to from.
     pub fn scope_to_write(&self) -> Result<Scope> {
         let (projects, now) = (&self.sidecar.projects, self.engine.now());
+        if self.base.namespace.is_none() && self.is_in_a_gap() {
+            self.may(Right::LearnAgain).context("aelf is paused, or this project is excluded")?;
+        }
         let project = match &self.place.project {
             Some(name) => projects.named(name).unwrap_or_else(|| {
                 let near = projects.nearest(name).map(|near| {
@@ -185,6 +188,10 @@ impl<'a> Caller<'a> {
         };
         projects.save(self.engine)?;
         Ok(self.within(project))
+    }
+
+    pub fn is_in_a_gap(&self) -> bool {
+        self.sidecar.gaps.cover(self.engine.now(), self.here, &self.site.root)
     }
 
     /// A memory in the caller's name and place, whose text follows from its details.

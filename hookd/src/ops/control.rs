@@ -116,6 +116,7 @@ impl Operation for Exclude {
     type Output = String;
 
     fn run(&self, caller: &Caller) -> Result<String> {
+        caller.may(Right::Exclude)?;
         let Target { project, site } = caller.target(self.folder.as_deref())?;
         let projects = &caller.sidecar.projects;
         let project = site

@@ -269,6 +269,7 @@ impl Operation for Update {
                         self.id
                     );
                 }
+                memory = change.made_own(memory)?;
                 // New words are their writer's, and feedback on the old ones says nothing about them.
                 let confidence =
                     if memory.locked || matches!(memory.kind, Kind::Belief | Kind::Prediction) {

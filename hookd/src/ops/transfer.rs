@@ -156,7 +156,10 @@ impl Operation for Export {
         caller.sidecar.projects.save(caller.engine)?;
         let only =
             Some(&caller.base).filter(|_| namespace.is_some() || caller.place.namespace.is_some());
-        caller.engine.export_all(&[projects::FOLDER, personas::DEFAULTS, identity::FOLDER], only)
+        caller.engine.export_all(
+            &[projects::FOLDER, personas::DEFAULTS, identity::FOLDER, aelf_memory::store::JOINED],
+            only,
+        )
     }
 
     fn show(&self, _: &String, _: &mut Screen) {}

@@ -18,6 +18,8 @@ use crate::sidecar::Sidecar;
 use crate::worker::Worker;
 
 pub const SHARES: &str = "shares";
+/// Those that have ended, and still hear of purges.
+const FORMER_SHARES: &str = "former-shares";
 const AUTHOR: &str = "author";
 /// Between rounds while aelf is in use. After that it grows with the time since, up to the longest.
 const PAUSE: Duration = Duration::from_millis(300);
@@ -95,9 +97,38 @@ impl Sidecar {
 
     fn edit_shares(&self, edit: impl FnOnce(&mut Vec<Share>)) -> Result<()> {
         let mut shares = self.shares()?;
+        let mut former = [self.former_shares()?, shares.clone()].concat();
         edit(&mut shares);
+        former.retain(|old| shares.iter().all(|share| share.name != old.name));
         self.projects.save(&self.engine)?;
-        self.engine.write("", |change| change.set(SHARES, &shares))
+        self.engine.write("", |change| {
+            change.set(SHARES, &shares).and_then(|()| change.set(FORMER_SHARES, &former))
+        })
+    }
+
+    fn former_shares(&self) -> Result<Vec<Share>> {
+        Ok(self.engine.read(|store| store.setting(FORMER_SHARES))?.unwrap_or_default())
+    }
+
+    /// A scope that is shared under another name now keeps its purges on record for that one.
+    fn send_purges_to_former_shares(&self, record: &Record, listed: &[Listed]) -> Result<()> {
+        let (former, current) = (self.former_shares()?, self.shares()?);
+        let mut sent = Vec::new();
+        for share in former.iter().filter(|share| listed.iter().any(|one| one.name == share.name)) {
+            let purges = self.side(record, share).purges()?;
+            if !purges.is_empty() {
+                let version = record.lock(&share.name)?;
+                let known = record.known(&share.name, &purges)?;
+                let there: Vec<_> =
+                    purges.iter().filter(|purge| known.contains(&purge.id)).cloned().collect();
+                record.commit(&share.name, version, &there)?;
+                sent.extend(
+                    current.iter().all(|one| one.scope != share.scope).then_some((share, purges)),
+                );
+            }
+        }
+        sent.into_iter()
+            .try_for_each(|(share, purges)| self.side(record, share).purges_sent(&purges))
     }
 
     /// The configured name, or else the one that git had when it was first needed.
@@ -161,6 +192,7 @@ impl Sidecar {
         if self.agree_on_shares(record, &listed)? {
             listed = record.shares()?;
         }
+        self.send_purges_to_former_shares(record, &listed)?;
         // Vectors are only taken if they are of the model here, which is known once it has loaded.
         self.engine.model_state(PATIENT);
         for share in self.shares()? {
@@ -317,12 +349,14 @@ impl Sidecar {
             let (numbers, parcels): (Vec<_>, Vec<_>) =
                 record.after(share, versions.start)?.into_iter().unzip();
             versions.start = numbers.last().copied().unwrap_or(versions.end);
-            let doomed = side.doomed(&parcels)?;
-            if !doomed.is_empty()
-                && let Err(cause) = self.purge(Actor::Replay, &doomed)
-            {
-                // If only a backup is left holding it, that is tried again each night.
-                ensure!(side.doomed(&parcels)?.is_empty(), "{cause:#}");
+            for actor in [Actor::Replay, Actor::Teammate] {
+                let doomed = side.doomed(&parcels, actor)?;
+                if !doomed.is_empty()
+                    && let Err(cause) = self.purge(actor, &doomed)
+                {
+                    // If only a backup is left holding it, that is tried again each night.
+                    ensure!(side.doomed(&parcels, actor)?.is_empty(), "{cause:#}");
+                }
             }
             side.take_in(parcels, versions.start)?;
             self.after_write(side.scope);

@@ -67,6 +67,7 @@ pub enum Right {
     AllNamespaces,
     /// To bring in text as the user's, and so rules and locks.
     SpeakAsUser,
+    Exclude,
     LearnAgain,
     Share,
     Restore,
@@ -87,6 +88,9 @@ impl Right {
             Self::AllNamespaces => "an agent sees its own namespace only",
             Self::SpeakAsUser => {
                 "only the user can import what names other projects, personas or namespaces"
+            }
+            Self::Exclude => {
+                "that would turn off the user's rules too, so only the user can do it, in a terminal; `aelf pause` stops learning"
             }
             Self::LearnAgain => "only the user lets aelf learn again, in a terminal",
             Self::Share => "only the user sees and chooses what is shared",
@@ -173,8 +177,10 @@ fn judge_write(
     let has_expired = after.status == Status::Expired && !before.is_live(now);
     let is_reworded = before.text != after.text || before.kind != after.kind;
     let is_retired = was_live && !is_live && !has_expired || before.expires_at != after.expires_at;
+    let is_annotated = (before.priority, &before.metadata, &before.interpretation)
+        != (after.priority, &after.metadata, &after.interpretation);
     if let Some(name) = before.owner().filter(|_| actor != Actor::Teammate)
-        && (before.text != after.text || is_retired)
+        && (before.text != after.text || is_retired || actor == Actor::Agent && is_annotated)
     {
         let verb = if before.teammate_lock().is_some() { "locked" } else { "stated" };
         return refuse(
@@ -194,8 +200,9 @@ fn judge_write(
     let has_lapsed = actor != Actor::Agent && before.lock_has_lapsed(now);
     let touches_lock = before.locked != after.locked && !has_lapsed
         || before.locked && (is_reworded || is_retired || !was_live && is_live)
-        || before.locked && is_outsider && before.metadata != after.metadata
-        || before.locked && actor == Actor::Agent && before.priority != after.priority;
+        || before.locked
+            && (actor == Actor::Agent && is_annotated
+                || is_outsider && before.metadata != after.metadata);
     if touches_lock {
         return refuse(before, "{id} is locked, or would be, and only the user changes a lock");
     }
@@ -210,6 +217,10 @@ fn judge_write(
     }
     if after.is_users() && before.guards != after.guards {
         return refuse(before, "only the user changes what a rule guards, in a terminal");
+    }
+    let is_cleared = before.confidence.is_disputed() && !after.confidence.is_disputed();
+    if actor == Actor::Agent && is_cleared && before.kind.is_plain() && !is_reworded {
+        return refuse(before, "{id} was called harmful, and only the user takes that back");
     }
     let is_silenced =
         !before.locked && after.confidence.is_disputed() && !before.confidence.is_disputed();

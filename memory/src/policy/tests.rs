@@ -70,7 +70,8 @@ fn play(steps: &[(usize, u8, usize, usize)]) {
     let engine = Engine::open(&folder.path().join("db"), off, Box::new(Timestamp::now)).unwrap();
     let said =
         |source, text| Memory::new(Scope::default(), Kind::Requirement, source, text, engine.now());
-    let kim = [("kim".to_owned(), Voice { source: Source::User, locked: false })].into();
+    let kim =
+        [("kim".to_owned(), Voice { source: Source::User, locked: false, disputed: None })].into();
     let start = [
         said(Source::User, TEXTS[0]),
         Memory { locked: true, ..said(Source::User, TEXTS[1]) },

@@ -134,15 +134,7 @@ impl Side<'_> {
             let is_partial = written.len().max(linked.len()) == limit as usize;
             let mut ids: BTreeSet<Id> = written.iter().filter_map(|(_, id)| *id).collect();
             ids.extend(if written.len() < limit as usize { linked } else { Vec::new() });
-            let purge = |id| Parcel {
-                id,
-                memory: None,
-                purged_by: Some(self.me.to_owned()),
-                vectors: None,
-                events: Vec::new(),
-                edges: Vec::new(),
-            };
-            let parcels = store.unsent_purges(self.scope)?.into_iter().map(purge).collect();
+            let parcels = self.purges_in(store)?;
             let mut outgoing = Outgoing {
                 parcels,
                 is_partial,
@@ -211,20 +203,46 @@ impl Side<'_> {
         })
     }
 
-    /// The memories here that `parcels` say were purged, by someone who may. The caller purges them
+    /// The memories here that `parcels` say were purged by `actor`, who may. The caller purges them
     /// before [`Side::take_in`].
-    pub fn doomed(&self, parcels: &[Parcel]) -> Result<Vec<Memory>> {
+    pub fn doomed(&self, parcels: &[Parcel], actor: Actor) -> Result<Vec<Memory>> {
+        let is_theirs = |parcel: &&Parcel| {
+            parcel.memory.is_none() && self.actor(parcel.purged_by.as_deref()) == actor
+        };
+        let is_doomed = |memory: &Memory| {
+            memory.scope == *self.scope
+                && judge(actor, Act::Erase(std::slice::from_ref(memory))).is_ok()
+        };
         self.engine.read(|store| {
-            let mut doomed = Vec::new();
-            for parcel in parcels.iter().filter(|parcel| parcel.memory.is_none()) {
-                let is_doomed = |memory: &Memory| {
-                    let actor = self.actor(parcel.purged_by.as_deref());
-                    memory.scope == *self.scope
-                        && judge(actor, Act::Erase(std::slice::from_ref(memory))).is_ok()
-                };
-                doomed.extend(store.get(parcel.id)?.filter(is_doomed));
-            }
-            Ok(doomed)
+            let known = parcels
+                .iter()
+                .filter(is_theirs)
+                .filter_map(|parcel| store.get(parcel.id).transpose());
+            Ok(known.collect::<Result<Vec<_>>>()?.into_iter().filter(is_doomed).collect())
+        })
+    }
+
+    /// The purges that the record has yet to hear of.
+    pub fn purges(&self) -> Result<Vec<Parcel>> {
+        self.engine.read(|store| self.purges_in(store))
+    }
+
+    fn purges_in(&self, store: &Reader) -> Result<Vec<Parcel>> {
+        let purged_by = Some(self.me.to_owned());
+        let purge = |id| Parcel {
+            id,
+            memory: None,
+            purged_by: purged_by.clone(),
+            vectors: None,
+            events: Vec::new(),
+            edges: Vec::new(),
+        };
+        Ok(store.unsent_purges(self.scope)?.into_iter().map(purge).collect())
+    }
+
+    pub fn purges_sent(&self, purges: &[Parcel]) -> Result<()> {
+        self.engine.write("", |change| {
+            purges.iter().try_for_each(|purge| change.mark_purge_sent(self.scope, purge.id))
         })
     }
 
@@ -232,19 +250,27 @@ impl Side<'_> {
         if name == Some(self.me) { Actor::Replay } else { Actor::Teammate }
     }
 
-    /// The teammate who has done what none may, as an older aelf would let them.
-    fn overreaching<'e>(&self, events: &'e [Event], now: Timestamp) -> Option<&'e str> {
-        let overreaches = |event: &&Event| {
+    /// The teammate who would take `local` to `merged`, though none may. They had not yet heard of a
+    /// lock, or have an older aelf.
+    fn overreaching<'e>(
+        &self,
+        events: &'e [Event],
+        local: &Memory,
+        merged: &Memory,
+    ) -> Option<&'e str> {
+        let edits = |event: &&Event| {
             let (Some(State::Memory(before)), Some(State::Memory(after))) =
                 (&event.before, &event.after)
             else {
                 return false;
             };
-            let [before, after] = [before, after].map(|state| self.inbound((**state).clone()));
-            let act = Act::Write { before: Some(&before), after: &after, now };
-            judge(self.actor(event.by.as_deref()), act).is_err()
+            let [before, after] = [before, after].map(|one| {
+                (&one.text, one.kind, one.status, one.expires_at, &one.guards, &one.metadata)
+            });
+            before != after && self.actor(event.by.as_deref()) == Actor::Teammate
         };
-        events.iter().find(overreaches)?.by.as_deref()
+        let act = Act::Write { before: Some(local), after: merged, now: self.engine.now() };
+        events.iter().find(edits).filter(|_| judge(Actor::Teammate, act).is_err())?.by.as_deref()
     }
 
     /// Takes in the records up to `version`.
@@ -287,10 +313,15 @@ impl Side<'_> {
         let is_elsewhere = local.as_ref().is_some_and(|local| {
             local.scope.project.is_none() && local.scope != *self.scope || local.is_evidence()
         });
-        if is_elsewhere
-            || change.tombstone(purge_mark(id))?.is_some()
-            || arrived.validate().is_err()
-        {
+        if change.tombstone(purge_mark(id))?.is_some() {
+            // A machine that had not heard of the purge has filled the record again.
+            return if arrived.source != Source::Teammate && arrived.owner().is_none() {
+                change.note_purge(&arrived)
+            } else {
+                Ok(())
+            };
+        }
+        if is_elsewhere || arrived.validate().is_err() {
             return Ok(());
         }
         let mut unknown = Vec::new();
@@ -302,9 +333,9 @@ impl Side<'_> {
         let pending = if local.is_some() { change.unsent_events(id)? } else { Vec::new() };
         let mut merged = replay::rebased(&arrived, local.as_ref(), &pending)?;
         if let Some(local) = &local {
-            if let Some(teammate) = self.overreaching(&unknown, change.now) {
+            if let Some(teammate) = self.overreaching(&unknown, local, &merged) {
                 let notice = format!(
-                    "{teammate} has changed or disputed {}. It still holds for you; `aelf history {}` shows more.",
+                    "{teammate} has changed or dropped {}. It still holds for you; `aelf history {}` shows more.",
                     quoted(local),
                     local.short_id()
                 );
@@ -317,21 +348,13 @@ impl Side<'_> {
                 merged.status = Status::Deleted;
             }
         }
-        // A teammate's verdict stays in the record for them, but other words or another status are put right.
-        let is_in_step = merged == arrived
-            || pending.is_empty()
-                && Memory {
-                    confidence: merged.confidence,
-                    confirmed_at: merged.confirmed_at,
-                    ..arrived.clone()
-                } == merged;
         let twin = self.displace_twin(change, &merged, sent_rev)?;
         let has_more_vectors = vectors.is_none() && change.vectors_of(&merged.text)?.is_some();
         if let Some((_, vectors)) = vectors.filter(|_| merged.text == arrived.text) {
             change.put_arrived_vectors(&merged.text, &vectors)?;
         }
         change.put(&merged, local.as_ref())?;
-        if is_in_step && !has_more_vectors {
+        if merged == arrived && !has_more_vectors {
             change.mark_pulled(id)?;
         }
         if merged.status == Status::Deleted
@@ -344,7 +367,12 @@ impl Side<'_> {
             change.append_sent(&Event { by, ..event.with_states(|state| self.inbound(state)) })?;
         }
         self.take_edges(change, id, local.is_some(), edges, &pending)?;
-        if let Some(twin) = twin {
+        // The user's own words stay, though the key is taken.
+        let yields = |twin: &Memory| {
+            twin.text == merged.text
+                || !twin.locked && (twin.source != Source::User || merged.source == Source::User)
+        };
+        if let Some(twin) = twin.filter(yields) {
             if merged.key.is_some()
                 && twin.at > merged.at
                 && twin.text != merged.text
@@ -436,19 +464,23 @@ impl Side<'_> {
 
     fn outbound(&self, mut memory: Memory) -> Memory {
         if memory.source != Source::Teammate {
-            memory
-                .authors
-                .insert(self.me.to_owned(), Voice { source: memory.source, locked: memory.locked });
+            let disputed = Some(memory.confidence.is_disputed())
+                .filter(|_| memory.source == Source::User && memory.kind.is_plain());
+            memory.authors.insert(
+                self.me.to_owned(),
+                Voice { source: memory.source, locked: memory.locked, disputed },
+            );
         }
         Memory { scope: Scope::default(), source: Source::Teammate, locked: false, ..memory }
     }
 
     /// Only my own voice gives it a source other than a teammate, or locks it.
     fn inbound(&self, mut memory: Memory) -> Memory {
-        let Voice { source, locked } = memory
-            .authors
-            .remove(self.me)
-            .unwrap_or(Voice { source: Source::Teammate, locked: false });
+        let unvoiced = Voice { source: Source::Teammate, locked: false, disputed: None };
+        let Voice { source, locked, disputed } = memory.authors.remove(self.me).unwrap_or(unvoiced);
+        if disputed == Some(false) && memory.confidence.is_disputed() {
+            memory.confidence.balance = 0.0;
+        }
         Memory { scope: self.scope.clone(), source, locked, ..memory }
     }
 }

@@ -331,7 +331,7 @@ impl<'a> Change<'a> {
     }
 
     pub(crate) fn lift_tombstones(&mut self, memory: &Memory) -> Result<()> {
-        for hash in memory.tombstones() {
+        for hash in memory.tombstones().chain([crate::forget::forget_mark(memory.id)]) {
             self.touched.tombstones |=
                 self.execute("DELETE FROM mark WHERE tombstone = 1 AND hash = ?", [hash])? > 0;
         }

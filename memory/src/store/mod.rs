@@ -20,6 +20,7 @@ pub use change::Change;
 pub use copies::{damage_in, is_damage, kept_tombstones};
 pub use event::{Action, Event, State};
 use jiff::Timestamp;
+pub use moving::JOINED;
 use parking_lot::Mutex;
 pub(crate) use reader::Shelved;
 pub use reader::{Filter, Reader, Tally};

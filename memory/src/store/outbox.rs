@@ -55,10 +55,12 @@ impl Reader<'_> {
 impl Change<'_> {
     /// For each scope that it has been in. A teammate's memory is only erased here.
     pub(crate) fn note_purge(&self, memory: &Memory) -> Result<()> {
-        if memory.source == Source::Teammate {
+        let earlier = self.earlier_states(memory.id)?;
+        let was_theirs = memory.owner().is_some()
+            && earlier.iter().any(|state| state.source == Source::Teammate);
+        if memory.source == Source::Teammate || was_theirs {
             return Ok(());
         }
-        let earlier = self.earlier_states(memory.id)?;
         let scopes: HashSet<&Scope> =
             earlier.iter().chain([memory]).map(|state| &state.scope).collect();
         scopes.into_iter().try_for_each(|scope| {
