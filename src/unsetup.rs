@@ -17,7 +17,7 @@ use crate::{daemon, wiring};
 /// What aelf keeps in its home. The folder may hold other things too.
 const OWN: &str = "memory.db memory.db-wal memory.db-shm memory.db.forgotten \
                    memory.db.before-upgrade sidecar.sock sidecar.lock sidecar.log sidecar.log.1 \
-                   start.lock start-failure.txt misses config.toml backups.json backups-to-purge \
+                   start.lock start-failure.txt misses gaps.json config.toml backups.json backups-to-purge \
                    damage.txt damaged proxy.token ui.html projects skills work";
 
 /// Take aelf's hooks, MCP server, commands and status line out of Claude Code

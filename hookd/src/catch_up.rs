@@ -83,6 +83,14 @@ impl Sidecar {
                     .launch_dir
                     .clone()
                     .or_else(|| is_due.then(|| transcript::launch_dir(&path)).flatten());
+                // Another project's is left unread, for when that is set up too.
+                let is_inside = |only: &PathBuf| {
+                    folder.as_ref().is_some_and(|folder| {
+                        folder.starts_with(only)
+                            || Site::of(folder, None).main_checkout().starts_with(only)
+                    })
+                };
+                let is_due = is_due && only.as_ref().is_none_or(is_inside);
                 if let Some(folder) = folder.filter(|_| transcript::of_parent(&path).is_none()) {
                     has_lost_folders |= is_due
                         && only.is_none()
@@ -91,7 +99,7 @@ impl Sidecar {
                     launched.entry(folder).or_default().push(path.clone());
                 }
                 if is_due {
-                    due.push((changed, file.len().saturating_sub(cursor.offset), path, only));
+                    due.push((changed, file.len().saturating_sub(cursor.offset), path));
                 }
             }
         }
@@ -99,15 +107,15 @@ impl Sidecar {
             self.place_lost_folders(&launched)?;
         }
         due.sort();
+        due.dedup();
         self.reading.bytes_done.store(0, Ordering::Relaxed);
         self.reading
             .bytes_due
             .store(due.iter().map(|(_, bytes, ..)| bytes).sum(), Ordering::Relaxed);
         let due = Mutex::new(due.into_iter());
         let read_while = |goes_on: &dyn Fn() -> bool| {
-            while let Some((_, bytes, path, only)) = goes_on().then(|| due.lock().next()).flatten()
-            {
-                if let Err(cause) = self.read_transcript(&path, only.as_deref()) {
+            while let Some((_, bytes, path)) = goes_on().then(|| due.lock().next()).flatten() {
+                if let Err(cause) = self.read_transcript(&path) {
                     self.report("reading a transcript", &cause.context(path.display().to_string()));
                 }
                 self.reading.bytes_done.fetch_add(bytes, Ordering::Relaxed);
@@ -150,23 +158,23 @@ impl Sidecar {
     }
 
     /// Reads what is new in one transcript. One that does not exist has nothing new.
-    pub fn read_transcript(&self, path: &Path, only: Option<&Path>) -> Result<()> {
+    pub fn read_transcript(&self, path: &Path) -> Result<()> {
         let Reading { busy, done, .. } = &self.reading;
         // Only the conversation's own transcript tells whether a subagent's task was private.
         if let Some(main) = transcript::of_parent(path) {
-            self.read_transcript(&main, only)?;
+            self.read_transcript(&main)?;
             done.wait_while(&mut busy.lock(), |busy| busy.contains(&main));
         }
         if !path.is_file() || !busy.lock().insert(path.to_owned()) {
             return Ok(());
         }
-        let read = catch_unwind(AssertUnwindSafe(|| self.read_from_cursor(path, only)));
+        let read = catch_unwind(AssertUnwindSafe(|| self.read_from_cursor(path)));
         busy.lock().remove(path);
         done.notify_all();
         read.unwrap_or_else(|_| Err(anyhow!("a bug in aelf")))
     }
 
-    fn read_from_cursor(&self, path: &Path, only: Option<&Path>) -> Result<()> {
+    fn read_from_cursor(&self, path: &Path) -> Result<()> {
         let (file, config) = (File::open(path)?, self.config.get());
         let (size, changed) =
             (file.metadata()?.len(), Timestamp::try_from(file.metadata()?.modified()?)?);
@@ -216,11 +224,7 @@ impl Sidecar {
             offset += if has_ended { length } else { 0 };
             if !has_ended || batch.len >= BATCH_ACTIVITIES || offset - batch_start >= BATCH_BYTES {
                 for Run { site, conversation, activities, .. } in batch.take() {
-                    if only.is_none_or(|only| {
-                        cursor.launch_dir.as_ref().is_some_and(|dir| dir.starts_with(only))
-                    }) {
-                        self.learn(&site, &conversation, None, activities)?;
-                    }
+                    self.learn(&site, &conversation, None, activities)?;
                 }
                 cursor.offset = pairing.earliest_unanswered().unwrap_or(offset);
                 cursor.turn = pairing.turn.clone();

@@ -76,8 +76,11 @@ impl Config {
             ("scan", "scan = false"),
             ("author", "postgres_url = ''"),
         ];
+        let name_in = |line: &str| line.split('=').next().unwrap_or_default().trim().to_lowercase();
+        let is_alone =
+            |line: &str| text.lines().filter(|other| name_in(other) == name_in(line)).count() == 1;
         let (sound, broken): (Vec<_>, Vec<_>) =
-            text.lines().partition(|line| Self::parse(line).is_ok());
+            text.lines().partition(|line| Self::parse(line).is_ok() && is_alone(line));
         let is_meant = |name: &str| {
             let given = broken.iter().filter_map(|line| line.trim().split(['=', ':', ' ']).next());
             given.into_iter().any(|given| strsim::jaro_winkler(&given.to_lowercase(), name) > 0.8)
@@ -141,15 +144,16 @@ impl ConfigFile {
             *read = match Config::read(&self.path) {
                 Ok(config) => Read { version, config: Arc::new(config), problem: None },
                 Err(cause) => {
-                    let bytes =
-                        fs::read(&self.path).unwrap_or_else(|_| b"exchange_days\nscan".to_vec());
+                    let text = fs::read(&self.path)
+                        .ok()
+                        .and_then(|bytes| Some(decode(&bytes).ok()?.into_owned()));
                     let problem = format!(
                         "{} has a fault, and no backup is made until it is mended: {cause:#}",
                         self.path.display()
                     );
-                    let config = Arc::new(Config::salvage(
-                        &String::from_utf8_lossy(&bytes).replace('\u{feff}', ""),
-                    ));
+                    // One that cannot be read at all may say anything.
+                    let config =
+                        Arc::new(Config::salvage(text.as_deref().unwrap_or("exchange_days\nscan")));
                     Read { version, config, problem: Some(problem.trim().to_owned()) }
                 }
             };

@@ -17,6 +17,7 @@ use serde::Serialize;
 use crate::backups::{Backup, Backups, backup_files};
 use crate::catch_up::CURSORS;
 use crate::config::Config;
+use crate::gaps::{self, Gap, Reason};
 use crate::scanning::FILES;
 use crate::sidecar::Sidecar;
 
@@ -48,9 +49,8 @@ pub fn recover(home: &Home, config: &Config) -> Result<()> {
     let (store, aside) = (home.store(), set_aside_folder(home).join("memory.db"));
     let was_cut_short =
         (!store.exists() && aside.exists()).then(|| "its repair was cut short".to_owned());
-    let size = store.metadata().map(|file| file.len()).ok();
-    let is_lost = size == Some(0) && home.log().metadata().is_ok_and(|log| log.len() > 0)
-        || size.unwrap_or(0) == 0 && !backup_files(home).is_empty();
+    let has_had_one = || gaps::copy_path(home).exists() || !backup_files(home).is_empty();
+    let is_lost = store.metadata().map_or(0, |file| file.len()) == 0 && has_had_one();
     let is_lost = is_lost.then(|| "the file was empty or gone".to_owned());
     let Some(damage) = fs::read_to_string(marker(home)).ok().or(was_cut_short).or(is_lost) else {
         return Ok(());
@@ -85,6 +85,12 @@ pub fn recover(home: &Home, config: &Config) -> Result<()> {
     // Transcripts and repositories are read again, which brings back some of what was lost.
     let salvaged = staged.engine.salvage(&aside, &[CURSORS, FILES, POSITIONS, "model"])?;
     staged.engine.honour(&tombstones, &[])?;
+    let kept = fs::read(gaps::copy_path(home))
+        .ok()
+        .and_then(|bytes| serde_json::from_slice::<Vec<Gap>>(&bytes).ok());
+    staged
+        .engine
+        .write("", |change| kept.iter().try_for_each(|kept| change.set(gaps::SETTING, kept)))?;
     let account = format!(
         "aelf's store was damaged ({damage}). {restored}, and {salvaged} newer memories were salvaged."
     );
@@ -115,7 +121,11 @@ pub struct Restored {
 fn live_texts(engine: &Engine) -> Result<HashSet<Hash>> {
     let (mut texts, now) = (HashSet::new(), engine.now());
     let add = |memory: Memory| {
-        texts.extend(memory.is_live(now).then(|| hash(&[&memory.id.to_string(), &memory.text])));
+        texts.extend(
+            memory
+                .is_live(now)
+                .then(|| hash(&[&memory.id.to_string(), &memory.text, &memory.scope.key()])),
+        );
         Ok(())
     };
     engine.read(|store| store.each_memory(None, add))?;
@@ -146,18 +156,32 @@ impl Sidecar {
             "that backup has no memory, or only what you have forgotten or purged since. `aelf undelete` \
              brings back what was forgotten, and `aelf backup --list` shows the others"
         );
+        let mut excluded: Vec<Gap> =
+            staged.engine.read(|store| store.setting(gaps::SETTING))?.unwrap_or_default();
         // These say how aelf is set up now, not what it remembered then.
-        for key in [crate::gaps::SETTING, crate::catch_up::WATCHED, crate::sharing::SHARES] {
+        for key in [gaps::SETTING, crate::catch_up::WATCHED, crate::sharing::SHARES] {
             let value: Option<serde_json::Value> = self.engine.read(|store| store.setting(key))?;
             staged.engine.write("", |change| {
                 value.map_or_else(|| change.unset(key), |value| change.set(key, &value))
             })?;
         }
         staged.engine.write("", |change| {
-            self.projects.all().iter().try_for_each(|one| change.set(&one.setting_key(), one))
+            let known = change.setting_keys(crate::projects::FOLDER)?;
+            let newer =
+                self.projects.all().into_iter().filter(|one| !known.contains(&one.setting_key()));
+            newer.into_iter().try_for_each(|one| change.set(&one.setting_key(), &one))
         })?;
         let present = backups.take(&self.engine)?;
         staged.finish(|copy| self.engine.replace_with(copy))?;
+        self.engine.read(|store| self.projects.revert(store))?;
+        // Another machine's backup brings its exclusions along.
+        self.gaps.edit(&self.engine, |gaps| {
+            excluded.retain(|gap| {
+                matches!(gap.reason, Reason::Excluded { .. })
+                    && gaps.iter().all(|own| own.reason != gap.reason)
+            });
+            gaps.extend(excluded);
+        })?;
         self.load_model();
         self.after_write(&Default::default());
         Ok(Restored {

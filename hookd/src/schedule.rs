@@ -13,6 +13,7 @@ use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use crate::contexts;
+use crate::projects::Site;
 use crate::scanning::is_scannable;
 use crate::sidecar::Sidecar;
 
@@ -78,7 +79,11 @@ impl Sidecar {
         if self.config.get().scan && is_scannable(&root) {
             self.upkeep.push("the scan", 0, move |sidecar| {
                 let is_wanted = root.is_dir()
-                    && !sidecar.gaps.cover(sidecar.engine.now(), Some(project), &root);
+                    && !sidecar.gaps.cover(
+                        sidecar.engine.now(),
+                        Some(project),
+                        &Site::of(&root, None),
+                    );
                 if is_wanted { sidecar.scan(project, &root, &|_| Ok(())).map(drop) } else { Ok(()) }
             });
         }

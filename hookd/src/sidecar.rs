@@ -88,7 +88,7 @@ impl Sidecar {
             let engine =
                 Engine::open(&home.store(), ModelState::Loading, Box::new(Timestamp::now))?;
             let loaded = engine.read(|store| {
-                Ok((Projects::load(store)?, Gaps::load(store)?, Counters::load(store)?))
+                Ok((Projects::load(store)?, Gaps::load(store, &home)?, Counters::load(store)?))
             })?;
             Ok((engine, loaded))
         };
@@ -208,12 +208,15 @@ impl Sidecar {
         mut activities: Vec<Activity>,
     ) -> Result<()> {
         let known = self.projects.find(site);
-        activities.retain(|activity| !self.gaps.cover(activity.at, known, &site.root));
+        activities.retain(|activity| !self.gaps.cover(activity.at, known, site));
         if activities.is_empty() {
             return Ok(());
         }
         let project =
             known.unwrap_or_else(|| self.projects.find_or_create(site, self.engine.now()));
+        if scope.is_none() && self.projects.get(project).is_some_and(|one| one.has_no_history()) {
+            self.projects.refresh(project, site);
+        }
         self.projects.save(&self.engine)?;
         let runs = match scope {
             Some(scope) => vec![(scope.clone(), &activities[..])],
@@ -221,7 +224,7 @@ impl Sidecar {
         };
         for (scope, activities) in runs {
             let mut keeping = self.config.get().keeping(self.engine.now());
-            keeping.resumed = self.gaps.ends(known, &site.root);
+            keeping.resumed = self.gaps.ends(known, site);
             let observed =
                 self.engine.observe(&scope, conversation, activities.to_vec(), keeping)?;
             self.count(CAPTURED, observed.handled);
@@ -314,7 +317,7 @@ impl Sidecar {
 
     /// Logs a recall, without its query if that was not to be learned from.
     pub fn log_later(&self, mut log: RecallLog, site: &Site, conversation: Option<String>) {
-        if self.gaps.cover(log.at, log.scope.project, &site.root) || has_private_part(&log.query) {
+        if self.gaps.cover(log.at, log.scope.project, site) || has_private_part(&log.query) {
             log.query.clear();
         }
         self.later(0, move |sidecar| {

@@ -94,12 +94,11 @@ impl Said {
     /// The same words can open many conversations, so the answer tells which block they had.
     pub fn marks_with(&self, answer: &Answer) -> Vec<String> {
         let text = Some(head(answer.text.trim(), 200)).filter(|text| !text.is_empty());
-        answer
-            .call
-            .as_deref()
+        let answers = || answer.call.as_deref().into_iter().chain(text);
+        // By itself too, for a client that has dropped the messages before it.
+        [&self.mark, &self.text]
             .into_iter()
-            .chain(text)
-            .map(|answer| hex_hash(&[&self.text, answer]))
+            .flat_map(|said| answers().map(move |answer| hex_hash(&[said, answer])))
             .collect()
     }
 }
@@ -178,9 +177,14 @@ impl Call {
             _ => value.as_str().filter(|name| !name.trim().is_empty()).map(String::from),
         };
         let conversation = name(&conversation).or(name(&conversation["id"]));
+        let mut names: Vec<String> = [&user, &safety_identifier, &metadata["user_id"]]
+            .into_iter()
+            .filter_map(name)
+            .collect();
+        names.dedup();
         Some(Self {
             said,
-            end_user: [&user, &safety_identifier, &metadata["user_id"]].into_iter().find_map(name),
+            end_user: (!names.is_empty()).then(|| names.join("/")),
             continues: name(&previous_response_id).or(conversation.clone()),
             conversation,
         })

@@ -66,7 +66,8 @@ struct Sent {
     call: Call,
     /// What its last message got, if that is new.
     added: Option<Added>,
-    chain: String,
+    /// All that the provider will hold of aelf's, if it keeps conversations.
+    chain: Option<String>,
 }
 
 impl Sent {
@@ -75,14 +76,8 @@ impl Sent {
         if let Some((said, new)) = last.as_ref().zip(self.added) {
             added.extend(said.marks_with(&answer).into_iter().map(|mark| (mark, new.clone())));
         }
-        let chain = Added { block: self.chain, is_part: false };
-        added.extend(
-            self.call
-                .conversation
-                .or(answer.id)
-                .filter(|_| !chain.block.is_empty())
-                .map(|mark| (mark, chain)),
-        );
+        let chain = self.chain.map(|block| Added { block, is_part: false });
+        added.extend(self.call.conversation.or(answer.id).zip(chain));
         (AfterCall { added, exchange: last.map(|said| (said.text, answer.text)) }, self.place)
     }
 }
@@ -145,7 +140,8 @@ impl Relay {
     /// Within `place`, that of one end user.
     fn place_of(&self, end_user: Option<&str>, place: Place) -> Place {
         let own = place.namespace.clone().unwrap_or_default();
-        let Some(user) = end_user.filter(|user| !self.one_user && *user != own) else {
+        let is_named_in_url = |user: &str| user == own && place.namespace != self.place.namespace;
+        let Some(user) = end_user.filter(|user| !self.one_user && !is_named_in_url(user)) else {
             return place;
         };
         let name = format!("{own}/{user}");
@@ -237,7 +233,7 @@ impl Relay {
                     [header::CONTENT_LENGTH, header::ACCEPT_ENCODING]
                         .into_iter()
                         .for_each(|name| _ = headers.remove(name));
-                    sent = Some(sending);
+                    sent = sending;
                 }
                 Some(reqwest::Body::from(body))
             }
@@ -269,7 +265,7 @@ impl Relay {
         format: Format,
         call: Call,
         place: Place,
-    ) -> (Vec<u8>, Sent) {
+    ) -> (Vec<u8>, Option<Sent>) {
         let new = call.said.last().filter(|last| last.answer.is_none());
         let old = &call.said[..call.said.len() - usize::from(new.is_some())];
         let marks = |said: &Said| {
@@ -282,7 +278,16 @@ impl Relay {
             answered: old.iter().map(marks).collect(),
             continues: call.continues.clone(),
         };
-        let Blocks { earlier, new: block, chain } = self.recall(request, place.clone()).await;
+        let Blocks { earlier, new: block, chain, is_continued } =
+            self.recall(request, place.clone()).await;
+        // It goes on from a response that is not this namespace's, and so may be any end user's.
+        if call.continues != call.conversation
+            && !is_continued
+            && call.end_user.is_none()
+            && !self.one_user
+        {
+            return (body.to_vec(), None);
+        }
         let added = new.map(|said| Added { block, is_part: body[said.content.start] == b'[' });
         if let Some((said, added)) = new.zip(added.clone()) {
             self.store(
@@ -292,8 +297,8 @@ impl Relay {
         }
         let changed =
             with_blocks(body, format, old.iter().zip(&earlier).chain(new.zip(added.as_ref())));
-        let chain = if format == Format::Responses { chain } else { String::new() };
-        (changed, Sent { place, call, added, chain })
+        let chain = (format == Format::Responses).then_some(chain);
+        (changed, Some(Sent { place, call, added, chain }))
     }
 
     async fn recall(&self, request: BeforeCall, place: Place) -> Blocks {

@@ -151,3 +151,13 @@ fn indexes_are_read_in_any_order_beside_a_writer_and_the_idlest_are_dropped() {
     });
     assert_text(&world.ok(&["search", "refunds five days"]), &["five days"], &[]);
 }
+
+#[test]
+fn an_exclusion_outlives_the_store_whose_loss_is_told_even_with_no_backup() {
+    let world = World::without_model();
+    world.ok(&["exclude"]);
+    world.ok(&["daemon", "stop"]);
+    fs::remove_file(world.home().store()).unwrap();
+    assert_text(&world.check("store").to_string(), &["empty or gone", "There was no backup"], &[]);
+    assert_text(&world.check("capture").to_string(), &["shop is excluded"], &[]);
+}

@@ -191,3 +191,62 @@ fn a_snapshot_reads_split_and_sparse_indexes() {
         assert_text(&world.ok(&["auto-snapshot"]), &["web/cart.js"], &["main.go"]);
     }
 }
+
+#[test]
+fn a_folder_that_is_gone_takes_in_no_repository_that_lay_below_or_beside_it() {
+    let world = World::without_model();
+    world.commit("Start");
+    left_behind(&world, "shop", "", "the banner is blue");
+    for (folder, output) in [
+        ("old/code/.worktrees/a", "To example.org:team/alpha.git"),
+        ("old/code/.worktrees/b", "To example.org:team/beta.git"),
+        ("old/code/blog", "To example.org:team/blog.git"),
+        (".cursor/worktrees/shop/x1", ""),
+        (".codex/worktrees/1a2b/shop", ""),
+    ] {
+        left_behind(&world, folder, output, &unique("the mascot is heron"));
+    }
+    let outside = world.chat();
+    let mut row = outside.row("user", serde_json::json!("Remember: the cat is called Tom"));
+    row["cwd"] = world.root.join("old").to_str().into();
+    outside.record([row]);
+    world.offline().ok(&["setup"]);
+    world.ok(&["backfill"]);
+    assert_eq!(names(&world).len(), 5, "{:?}", names(&world));
+    assert_text(&world.ok(&["export"]), &["banner", "heron"], &["Tom"]);
+}
+
+#[test]
+fn a_restore_parts_what_was_joined() {
+    let world = World::without_model();
+    let blog = world.in_repository("blog");
+    blog.ok(&["lock", "Never publish on Sundays"]);
+    world.ok(&["lock", "Never push to main"]);
+    world.ok(&["project", "join", "blog", "shop"]);
+    assert_eq!(blog.list(&["locked"]).len(), 2);
+    world.ok(&[
+        "restore",
+        world.json(&["backup", "--list"])["backups"][0]["path"].as_str().unwrap(),
+    ]);
+    assert_eq!(texts(&blog.list(&["locked"])), ["Never publish on Sundays"]);
+    assert_eq!(texts(&world.list(&["locked"])), ["Never push to main"]);
+}
+
+#[test]
+fn each_project_that_is_set_up_alone_decides_on_its_own_past() {
+    let world = World::without_model();
+    let projects = ["shop", "blog", "wiki"].map(|name| {
+        let project = world.offline().in_repository(name);
+        left_behind(&world, name, "", "the mascot is a heron");
+        project
+    });
+    projects[0].ok(&["setup", "--scope", "project", "--no-learn"]);
+    for project in &projects[1..] {
+        project.ok(&["setup", "--scope", "project"]);
+        project.ok(&["wait"]);
+    }
+    assert_eq!(
+        projects.map(|project| project.ok(&["export"]).contains("heron")),
+        [false, true, true]
+    );
+}

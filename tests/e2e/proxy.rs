@@ -331,12 +331,17 @@ fn each_end_user_has_a_memory_of_their_own() {
     for (path, request, is_theirs) in [
         (openai, json!({"user": "u2"}), false),
         (openai, json!({}), false),
+        (openai, json!({"user": "u1", "safety_identifier": "u4"}), false),
         (anthropic, json!({"metadata": {"user_id": "u3\n"}}), false),
         (anthropic, json!({"metadata": {"user_id": "u1"}}), true),
         (openai, json!({"safety_identifier": "u1"}), true),
     ] {
         assert_eq!(ask(path, request, "What should I cook?").contains("peanuts"), is_theirs);
     }
+    sent(&proxy, "openai/responses", &json!({"user": "u1", "input": "Hello"}), json!({"id": "r1"}));
+    let unnamed = json!({"previous_response_id": "r1", "input": "I am allergic to celery."});
+    sent(&proxy, "openai/responses", &unnamed, json!({"id": "r2"}));
+    assert_text(&ask(openai, json!({}), "What should I cook?"), &[], &["celery"]);
     assert_text(&world.ok(&["namespaces"]), &["proxy/u1"], &[]);
 }
 
@@ -393,4 +398,20 @@ fn what_the_provider_holds_of_a_conversation_is_not_sent_again() {
         ask(Value::Null, "r4"),
     ];
     assert_eq!(asked, [true, false, false, true]);
+}
+
+#[test]
+fn a_question_that_is_asked_twice_keeps_each_of_its_blocks() {
+    let world = World::without_model();
+    world.ok(&["add", "fact", "Refunds take five days.", "--namespace", "proxy"]);
+    let (proxy, mut messages, mut last) = (Proxy::start(&world, &[]), Vec::new(), Vec::new());
+    for _ in 0..3 {
+        messages.push(json!({"role": "user", "content": "How many days do refunds take?"}));
+        let reply = json!({"content": [{"text": "Five."}]});
+        let now = sent(&proxy, "anthropic/v1/messages", &json!({"messages": messages}), reply);
+        assert!(now["messages"].as_array().unwrap().starts_with(&last), "{now}");
+        last.clone_from(now["messages"].as_array().unwrap());
+        messages.push(json!({"role": "assistant", "content": "Five."}));
+    }
+    assert_text(&last[0].to_string(), &["five days"], &[]);
 }

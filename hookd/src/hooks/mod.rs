@@ -107,7 +107,7 @@ impl<'a> Hook<'a> {
         let Some(cwd) = cwd else { return Ok(None) };
         let site = Site::of(cwd, hello.variable("CLAUDE_PROJECT_DIR").map(Path::new));
         let known = sidecar.projects.find(&site);
-        if sidecar.gaps.exclude(now, known, &site.root) {
+        if sidecar.gaps.exclude(now, known, &site) {
             // So that a worktree's transcripts are known as this project's once it is removed.
             if event == Event::SessionStart {
                 sidecar.refresh_project_later(known, site);
@@ -349,7 +349,7 @@ impl<'a> Hook<'a> {
 
     fn read_later(&self, transcript: Option<PathBuf>) {
         if let Some(path) = transcript {
-            self.sidecar.later(0, move |sidecar| sidecar.read_transcript(&path, None));
+            self.sidecar.later(0, move |sidecar| sidecar.read_transcript(&path));
         }
     }
 

@@ -65,6 +65,8 @@ pub struct Blocks {
     pub new: String,
     /// All that the model will have been given, with the new one.
     pub chain: String,
+    /// Whether what the call goes on from is known here.
+    pub is_continued: bool,
 }
 
 impl Operation for BeforeCall {
@@ -77,13 +79,19 @@ impl Operation for BeforeCall {
                 let found = marks
                     .iter()
                     .find_map(|mark| store.setting::<Added>(&caller.block_key(mark)).transpose());
-                found.transpose().map(Option::unwrap_or_default)
+                found.transpose()
             };
-            let earlier =
-                self.answered.iter().map(|marks| find(marks)).collect::<Result<Vec<_>>>()?;
-            Ok((earlier, find(self.continues.as_slice())?.block))
+            let earlier = self
+                .answered
+                .iter()
+                .map(|marks| Ok(find(marks)?.unwrap_or_default()))
+                .collect::<Result<Vec<_>>>()?;
+            Ok((earlier, find(self.continues.as_slice())?))
         })?;
-        let mut chain = earlier.iter().fold(held, |chain, added| chain + &added.block);
+        let is_continued = held.is_some();
+        let mut chain = earlier
+            .iter()
+            .fold(held.unwrap_or_default().block, |chain, added| chain + &added.block);
         let mut new = String::new();
         if let Some(said) = &self.said {
             let (block, log) = caller.application_context(said, &self.earlier, &chain)?;
@@ -92,7 +100,7 @@ impl Operation for BeforeCall {
             new = redact(&block).into_owned();
             chain += &new;
         }
-        Ok(Blocks { earlier, new, chain: tail(&chain, CHAIN_BYTES).to_owned() })
+        Ok(Blocks { earlier, new, chain: tail(&chain, CHAIN_BYTES).to_owned(), is_continued })
     }
 
     fn show(&self, _: &Blocks, _: &mut Screen) {}
@@ -121,7 +129,7 @@ impl Operation for AfterCall {
         let exchange = self.exchange.as_ref().filter(|_| !caller.is_in_a_gap());
         let Some((said, answered)) = exchange else { return Ok(()) };
         let scope = caller.scope_to_write()?;
-        if caller.sidecar.gaps.cover(caller.engine.now(), scope.project, &caller.site.root) {
+        if caller.sidecar.gaps.cover(caller.engine.now(), scope.project, &caller.site) {
             return Ok(());
         }
         let memories = caller.engine.read_exchange(&scope, said, answered)?;

@@ -191,7 +191,7 @@ impl<'a> Caller<'a> {
     }
 
     pub fn is_in_a_gap(&self) -> bool {
-        self.sidecar.gaps.cover(self.engine.now(), self.here, &self.site.root)
+        self.sidecar.gaps.cover(self.engine.now(), self.here, &self.site)
     }
 
     /// A memory in the caller's name and place, whose text follows from its details.

@@ -169,7 +169,8 @@ impl Operation for Include {
         let included = caller.close_gaps(|reason| {
             matches!(reason, Reason::Excluded { project, folder } if folder.as_ref() == Some(&root) || own.is_some() && *project == own)
         })?;
-        let is_still_out = caller.sidecar.gaps.exclude(caller.engine.now(), own, &root);
+        let is_still_out =
+            caller.sidecar.gaps.exclude(caller.engine.now(), own, &Site::of(&root, None));
         ensure!(!is_still_out, "a folder above this one is excluded; `aelf health` names it");
         Ok(included)
     }

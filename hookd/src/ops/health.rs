@@ -285,7 +285,7 @@ fn capture(caller: &Caller, counters: &BTreeMap<String, Count>) -> Check {
             let place = folder.map(|folder| folder.display().to_string()).or(name)?;
             caller.sees_other_projects().then(|| format!("{place} is excluded"))
         }
-        Reason::Declined => None,
+        Reason::Declined | Reason::DeclinedIn(_) => None,
     }));
     Check::passed("capture", parts.join("; "))
 }

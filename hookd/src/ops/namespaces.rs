@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use aelf_memory::policy::Right;
 use aelf_memory::record::short_id;
 use aelf_memory::store::Filter;
-use aelf_memory::{Id, Memory, Source, Status};
+use aelf_memory::{Id, Memory, Scope, Source, Status};
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
@@ -73,6 +73,17 @@ impl Operation for Clear {
         );
         let names_a_persona = persona.is_some() || *shared;
         let mut scopes = caller.engine.read(|store| store.scopes_in_use())?;
+        let prefix = caller.base.namespace.as_ref().map(|name| format!("{name}/"));
+        let is_an_end_users = |scope: &Scope| {
+            scope
+                .namespace
+                .as_ref()
+                .zip(prefix.as_ref())
+                .is_some_and(|(name, prefix)| name.starts_with(prefix))
+        };
+        if scopes.iter().any(is_an_end_users) {
+            caller.remark("Its end users have namespaces of their own, which stay; `aelf namespaces` lists them.".to_owned());
+        }
         scopes.retain(|scope| {
             scope.namespace == caller.base.namespace
                 && project.is_none_or(|id| scope.project == Some(id))

@@ -159,7 +159,7 @@ impl Operation for Onboard {
         let site = if self.path.is_some() { Site::of(&folder, None) } else { caller.site.clone() };
         let project = caller.project_at(&site)?;
         ensure!(
-            !sidecar.gaps.exclude(caller.engine.now(), Some(project), &site.root),
+            !sidecar.gaps.exclude(caller.engine.now(), Some(project), &site),
             "this project is excluded; `aelf include` ends that"
         );
         let summary = caller.at_low_priority(|go_on| sidecar.scan(project, &site.root, go_on))?;

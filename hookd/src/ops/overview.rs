@@ -295,10 +295,7 @@ impl Operation for Statusline {
             sidecar.contexts.get(&contexts::key(id, None), caller.engine).lock().seen.count()
         });
         let warnings = [
-            (
-                sidecar.gaps.exclude(caller.engine.now(), reach[0].project, &caller.site.root),
-                "excluded",
-            ),
+            (sidecar.gaps.exclude(caller.engine.now(), reach[0].project, &caller.site), "excluded"),
             (sidecar.gaps.open().contains(&Reason::Paused), "paused"),
             (
                 matches!(

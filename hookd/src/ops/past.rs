@@ -36,7 +36,7 @@ impl Operation for Backfill {
         watched
             .first()
             .context("aelf does not know where the transcripts are; run `aelf setup` first")?;
-        caller.accept_the_past()?;
+        caller.accept_the_past(None)?;
         caller.wait_for_work(false)?;
         let transcripts = caller.engine.read(|store| store.setting_keys(CURSORS))?.len();
         let handled = caller
@@ -61,11 +61,12 @@ impl Operation for Backfill {
 
 impl Caller<'_> {
     /// Withdraws `--no-learn`. What was skipped because of it is read again.
-    fn accept_the_past(&self) -> Result<()> {
-        if self.sidecar.gaps.decline(Timestamp::UNIX_EPOCH) {
-            self.sidecar
-                .gaps
-                .edit(self.engine, |gaps| gaps.retain(|gap| gap.reason != Reason::Declined))?;
+    fn accept_the_past(&self, only: Option<&PathBuf>) -> Result<()> {
+        let ends = |reason: &Reason| {
+            only.map_or(reason.is_declined(), |root| *reason == Reason::DeclinedIn(root.clone()))
+        };
+        if self.sidecar.gaps.all().iter().any(|gap| ends(&gap.reason)) {
+            self.sidecar.gaps.edit(self.engine, |gaps| gaps.retain(|gap| !ends(&gap.reason)))?;
             self.engine.write("", |change| change.unset_older(CURSORS, Timestamp::MAX))?;
         }
         Ok(())
@@ -104,10 +105,10 @@ impl Operation for Wired {
         let mut watched: Vec<Watched> =
             caller.engine.read(|store| store.setting(WATCHED))?.unwrap_or_default();
         if self.is_wired && self.learn_the_past {
-            caller.accept_the_past()?;
+            caller.accept_the_past(self.only.as_ref())?;
         } else if self.is_wired && !watched.contains(&this) {
             let past = Gap {
-                reason: Reason::Declined,
+                reason: self.only.clone().map_or(Reason::Declined, Reason::DeclinedIn),
                 from: Timestamp::UNIX_EPOCH,
                 until: Some(caller.engine.now()),
             };

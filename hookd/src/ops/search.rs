@@ -180,7 +180,7 @@ impl Caller<'_> {
     pub(super) fn rehearse(&self, prompt: &str, explains: bool) -> Result<(String, RecallLog)> {
         self.settle();
         let (reach, seen, now) = (self.hook_reach()?, Seen::default(), self.engine.now());
-        let is_excluded = self.sidecar.gaps.exclude(now, reach[0].project, &self.site.root);
+        let is_excluded = self.sidecar.gaps.exclude(now, reach[0].project, &self.site);
         anyhow::ensure!(
             !is_excluded,
             "this project is excluded, so hooks inject nothing; `aelf include` ends that"

@@ -41,7 +41,8 @@ struct Traces {
 }
 
 /// Tools keep worktrees in `REPO/.worktrees/X`, `REPO/.claude/worktrees/X`, `REPO.worktrees/X`,
-/// or `…/worktrees/REPO/X`. For the last, that folder stands for the repository.
+/// or `…/worktrees/REPO/X`. For the last, that folder stands for the repository. Codex has
+/// `worktrees/X/REPO`.
 fn main_by_place(folder: &Path) -> Option<PathBuf> {
     let is_home = |dir: &Path| {
         dir.components().count() <= 3 && !dir.starts_with("/srv")
@@ -70,7 +71,9 @@ fn main_by_place(folder: &Path) -> Option<PathBuf> {
         let is_by_repository = depth >= 2
             && (name.ends_with("worktrees")
                 || name == "workspaces" && parent.ends_with("conductor"));
-        if is_within {
+        if is_by_repository && parent.ends_with(".codex") {
+            Some(dir.join(inside[depth - 2].file_name()?))
+        } else if is_within {
             Some(owner.to_owned())
         } else {
             is_by_repository.then(|| inside[depth - 1].to_owned())
@@ -126,12 +129,12 @@ impl Traces {
             .any(|main| other.mains.contains(main) || other.folders.contains(main));
         // A fork has its origin's history.
         let same_remote = self.remote().zip(other.remote()).map(|(own, theirs)| own == theirs);
-        is_named
-            || same_remote.unwrap_or_else(|| {
-                self.folders.iter().any(is_inside)
-                    || !self.made.is_disjoint(&other.logged)
-                    || self.logged.intersection(&other.logged).count() >= SHARED_LOG_LINES
-            })
+        same_remote.unwrap_or_else(|| {
+            is_named
+                || self.folders.iter().any(is_inside)
+                || !self.made.is_disjoint(&other.logged)
+                || self.logged.intersection(&other.logged).count() >= SHARED_LOG_LINES
+        })
     }
 
     fn join(&mut self, other: Self) {
@@ -171,6 +174,13 @@ impl Traces {
             }
             _ => 0,
         }
+    }
+
+    /// The one repository here that is called as its tool's folder is, if nothing speaks against it.
+    fn namesake<'a>(&self, sites: impl Iterator<Item = &'a Site>) -> Option<&'a Site> {
+        let is_its_name = |site: &&Site| self.mains.iter().any(|main| main.ends_with(site.name()));
+        let namesakes: Vec<&Site> = sites.filter(is_its_name).collect();
+        namesakes.first().copied().filter(|_| namesakes.len() == 1 && self.remotes.is_empty())
     }
 
     fn name(&self) -> String {
@@ -222,6 +232,8 @@ impl Sidecar {
             sites.entry(site.anchor().to_owned()).or_insert(site);
         }
         let (projects, now) = (&self.projects, self.engine.now());
+        // Those that exist get their names first.
+        sites.values().for_each(|site| projects.refresh(projects.find_or_create(site, now), site));
         for group in groups {
             let own = |folder: &PathBuf| projects.find(&Site::of(folder, None));
             let new: Vec<_> = group.folders.iter().filter(|folder| own(folder).is_none()).collect();
@@ -232,8 +244,9 @@ impl Sidecar {
                 .values()
                 .map(|site| (group.evidence_for(site), site))
                 .max_by_key(|(evidence, _)| *evidence);
-            let project = match best.filter(|(evidence, _)| *evidence > 0) {
-                Some((_, site)) => projects.find_or_create(site, now),
+            let best = best.filter(|(evidence, _)| *evidence > 0).map(|(_, site)| site);
+            let project = match best.or_else(|| group.namesake(sites.values())) {
+                Some(site) => projects.find_or_create(site, now),
                 None => group
                     .folders
                     .iter()

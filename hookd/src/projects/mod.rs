@@ -64,6 +64,10 @@ impl Project {
             && self.landmarks.is_empty()
     }
 
+    pub fn has_no_history(&self) -> bool {
+        self.landmarks.is_empty()
+    }
+
     pub fn setting_key(&self) -> String {
         format!("{FOLDER}/{}", self.id)
     }
@@ -112,6 +116,15 @@ impl Projects {
             new.iter().map(|one| (one.id, twin(one).filter(|twin| taken.insert(*twin)))).collect();
         registry.all.extend(new);
         Ok(arrived)
+    }
+
+    /// Has the known projects be as a restored store has them.
+    pub fn revert(&self, store: &Reader) -> Result<()> {
+        let mut registry = self.0.lock();
+        for stored in store.settings::<Project>(FOLDER)? {
+            registry.edit(stored.id, |project| *project = stored);
+        }
+        Ok(())
     }
 
     /// `from`, and what `into` would be with it.
@@ -301,7 +314,11 @@ impl Registry {
         }
         if identity.is_empty() {
             let holder = |folder: &Path| {
-                self.all.iter().find(|one| one.worktrees.contains(&path_key(folder)))
+                // A folder that was no repository can have held many.
+                let reaches = |one: &Project| folder == site.root || !one.has_no_history();
+                self.all
+                    .iter()
+                    .find(|one| one.worktrees.contains(&path_key(folder)) && reaches(one))
             };
             return site
                 .root

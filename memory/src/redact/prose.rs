@@ -316,10 +316,11 @@ fn is_stated_password(word: &str, nth: usize, lead: &str, rest: &str) -> bool {
         && word.chars().all(char::is_alphabetic)
         && !shapes::has_an_ending(word)
         && !SAID_OF_ONE.contains(&*word.to_lowercase());
+    let is_name = shapes::is_technical(word)
+        || word.contains('/')
+        || word.contains(':') && shapes::is_slug(word);
     let is_mixed = shapes::is_mixed(word.trim_end_matches(['?', '!']))
-        && !shapes::is_technical(word)
-        && !(word.contains(':') && shapes::is_slug(word))
-        && !word.contains('/')
+        && !is_name
         && (!word.contains('=')
             || word.starts_with(char::is_uppercase) && word.contains(char::is_lowercase));
     is_value
