@@ -324,7 +324,7 @@ impl Sidecar {
             if let Some(conversation) = conversation {
                 let privacy = sidecar.engine.privacy_of(&conversation)?;
                 let is_agents = log.via != Via::Prompt && privacy.covers(log.at);
-                log.query = if is_agents { String::new() } else { privacy.mask(&log.query) };
+                log.query = if is_agents { String::new() } else { privacy.mask_prompt(&log.query) };
             }
             sidecar.projects.save(&sidecar.engine)?;
             sidecar.engine.write("", |change| change.log_recall(&log))

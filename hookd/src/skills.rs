@@ -18,7 +18,7 @@ const DEPTH: usize = 7;
 
 impl Sidecar {
     pub fn index_skills_soon(&self, scope: &Scope, site: &Site, claude_dir: Option<PathBuf>) {
-        if self.config.get().scan && !self.gaps.cover(self.engine.now(), scope.project, &site) {
+        if self.config.get().scan && !self.gaps.cover(self.engine.now(), scope.project, site) {
             let (scope, root) = (scope.clone(), site.root.clone());
             self.upkeep.push("indexing skills", 0, move |sidecar| {
                 sidecar.index_skills(&scope, &root, claude_dir.as_deref()).map(drop)

@@ -82,6 +82,28 @@ fn a_private_turn_goes_on_after_esc() {
 }
 
 #[test]
+fn a_private_turn_goes_on_through_a_compaction_and_a_queued_prompt() {
+    let world = watching();
+    let (chat, past) = (world.chat(), world.chat());
+    chat.say(&format!("Read the <private> zanzibarian {} </private> file", "list ".repeat(3000)));
+    chat.send("PreCompact", json!({"trigger": "auto"}));
+    chat.say("and be quick about it");
+    chat.stop(REPLY);
+
+    let call =
+        json!([{"type": "tool_use", "id": "r", "name": "Read", "input": {"file_path": "a"}}]);
+    let asked = past.row("user", json!(PROMPT));
+    let mut streamed = past.row("assistant", json!("I will read the table."));
+    streamed["message"]["stop_reason"] = Value::Null;
+    let call = past.row("assistant", call);
+    let mut queued = past.row("attachment", json!(""));
+    queued["attachment"] = json!({"type": "queued_command", "prompt": "and be quick about it"});
+    past.record([asked, streamed, call, queued, past.row("assistant", json!(REPLY))]);
+    past.record(later_turn(&past));
+    assert_only_the_later_turn(&world);
+}
+
+#[test]
 fn back_fill_keeps_it_out_of_a_subagents_file_a_slash_command_and_a_fork() {
     let world = watching();
     let (chat, fork, slash) = (world.chat(), world.chat(), world.chat());

@@ -220,6 +220,23 @@ fn a_secret_that_was_seen_once_is_one_wherever_the_conversation_repeats_it() {
 }
 
 #[test]
+fn a_secret_is_known_from_the_question_that_it_answers_or_the_field_that_it_came_in() {
+    let world = World::without_model();
+    let chat = world.chat();
+    chat.say("migrate the staging database");
+    chat.stop("The server refused me. What is the password of its admin user?");
+    chat.say("quokka4711");
+    chat.call("mcp__vault__read", json!({}), json!({"db": {"password": "wombat-tuba-lamp"}}));
+    let coloured =
+        "\u{1b}[1;31mDBPASS\u{1b}[0m=\u{1b}[32mnumbat9oboe\u{1b}[0m\nPGPASSWORD=elasticsearch";
+    chat.call("Bash", json!({"command": "env"}), json!({"stdout": coloured}));
+    chat.agent().ok(&["remember", "Staging refuses numbat9oboe"]);
+    chat.stop("Neither quokka4711, wombat-tuba-lamp nor numbat9oboe opens elasticsearch.");
+    assert_text(&texts(&world.of_kind("exchange")).concat(), &["opens elasticsearch"], &[]);
+    ["quokka", "wombat", "numbat"].iter().for_each(|secret| assert_nowhere(&world, secret));
+}
+
+#[test]
 fn what_only_speaks_of_secrets_is_kept_as_it_is_and_so_is_a_key() {
     let world = World::without_model();
     for text in [

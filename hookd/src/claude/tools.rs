@@ -287,17 +287,9 @@ pub fn secrets_in<'a>(
     parts: impl Iterator<Item = &'a RawValue>,
     at: Timestamp,
 ) -> Option<Activity> {
-    fn gather(value: &Value, known: &mut Known) {
-        match value {
-            Value::String(text) => known.extend(&Known::of(text)),
-            Value::Array(items) => items.iter().for_each(|item| gather(item, known)),
-            Value::Object(fields) => fields.values().for_each(|field| gather(field, known)),
-            _ => {}
-        }
-    }
     let mut known = Known::default();
     for part in parts.filter(|part| part.get().len() <= SCREENED_BYTES) {
-        gather(&serde_json::from_str(part.get()).unwrap_or_default(), &mut known);
+        known.extend(&Known::of_json(&serde_json::from_str(part.get()).unwrap_or_default()));
     }
     (!known.is_empty()).then_some(Activity { id: None, at, what: What::Secrets(known) })
 }

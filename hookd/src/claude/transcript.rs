@@ -143,6 +143,8 @@ pub struct Pairing {
     unanswered: Vec<(u64, String, Request)>,
     /// The id of the latest prompt, which a hook gives to one that comes mid-turn too.
     pub turn: Option<String>,
+    /// A call has been seen since the last message that could have ended a turn.
+    is_working: bool,
 }
 
 impl Pairing {
@@ -224,6 +226,7 @@ impl Pairing {
                 if message.stop_reason.is_some() {
                     self.unanswered.clear();
                 }
+                self.is_working = false;
                 let what = What::Stopped {
                     reply: text,
                     branch: branch.clone(),
@@ -235,6 +238,9 @@ impl Pairing {
         for block in blocks {
             found.extend(tools::secrets_in(block.input.into_iter().chain(block.content), at));
             if block.kind == "tool_use" {
+                if is_main && !std::mem::replace(&mut self.is_working, true) {
+                    found.push(Activity { id: None, at, what: What::Working });
+                }
                 let request =
                     Request::read(&block.name, block.input, row.agent_id.as_deref(), &site.root);
                 self.unanswered.extend(request.map(|request| (offset, block.id, request)));

@@ -61,6 +61,8 @@ pub enum What {
     OwnCommand,
     /// A turn begins with a private part, in something other than a message.
     Private,
+    /// The agent makes a call, so a message that seemed its last was not.
+    Working,
     /// These were in what the agent read or was shown.
     Secrets(Known),
     /// The user stopped the agent.
@@ -325,10 +327,13 @@ impl Capture<'_, '_> {
         if is_work {
             self.demote_tentative()?;
         }
-        let is_delegated = matches!(
-            &activity.what,
-            What::Call(Call { agent: Some(_), .. }, _) | What::Reported(_)
-        );
+        let is_delegated = match &activity.what {
+            What::Call(call, _) => call.agent.is_some(),
+            What::BackgroundEnded { call, .. } => {
+                !self.progress.background.iter().any(|(id, _)| id == call)
+            }
+            what => matches!(what, What::Reported(_) | What::Said(Speaker::Subagent, _)),
+        };
         let is_private = self.is_private() || is_delegated && self.privacy.has_begun(self.at);
         let is_unheard = self.follows_a_pause();
         match &activity.what {
@@ -354,7 +359,7 @@ impl Capture<'_, '_> {
                     summaries.into_iter().try_for_each(|summary| self.on_summary(summary))?;
                 }
             }
-            What::Private | What::Secrets(_) => {}
+            What::Private | What::Working | What::Secrets(_) => {}
             _ if is_private => {}
             What::Said(..) | What::Reported(_) if is_unheard => {}
             What::Said(speaker, text) => self.add_to_turn(*speaker, text)?,

@@ -4,10 +4,10 @@ use anyhow::{Result, ensure};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Activity, Call, Capture, Outcome, Target, What, keep_last};
+use super::{Activity, Call, Capture, Message, Outcome, Target, What, keep_last};
 use crate::Engine;
 use crate::record::Memory;
-use crate::redact::{Known, has_private_part};
+use crate::redact::{Known, asks_for_a_secret, has_private_part};
 use crate::store::Reader;
 
 /// The settings folder of each conversation's [`Privacy`], which holds no text and so outlasts a purge.
@@ -23,6 +23,8 @@ const MAX_SPELLS: usize = 1000;
 pub struct Privacy {
     spells: Vec<Spell>,
     secrets: Known,
+    /// The agent's last reply may have asked for a secret.
+    has_asked: bool,
 }
 
 /// From a message with a private part until the first prompt after the agent has finished with it.
@@ -64,6 +66,12 @@ impl Privacy {
         self.secrets.mask(text).into_owned()
     }
 
+    /// The same for a prompt that has not been screened yet.
+    pub fn mask_prompt(&self, prompt: &str) -> String {
+        let given = if self.has_asked { Known::of_answer(prompt) } else { Known::default() };
+        given.mask(&self.mask(prompt)).into_owned()
+    }
+
     /// Noting an activity again changes nothing.
     pub(super) fn note(&mut self, Activity { at, what, .. }: &Activity) {
         let is_private = match what {
@@ -74,10 +82,16 @@ impl Privacy {
             self.spells.push(Spell { from: *at, stopped: None, until: None });
             keep_last(&mut self.spells, MAX_SPELLS);
         }
+        // Without a reply, it is only a compaction or the client's exit.
+        let reply = match what {
+            What::Stopped { reply, .. } if !reply.is_empty() => Some(reply),
+            _ => None,
+        };
+        self.has_asked = reply.map_or(self.has_asked, |reply| asks_for_a_secret(reply));
         for spell in self.spells.iter_mut().filter(|spell| spell.covers(*at)) {
             let has_stopped = spell.stopped.is_some_and(|stopped| stopped <= *at);
             match what {
-                What::Stopped { .. } => spell.stopped = spell.stopped.max(Some(*at)),
+                _ if reply.is_some() => spell.stopped = spell.stopped.max(Some(*at)),
                 _ if !has_stopped => {}
                 // What was cut short has a last message too, and the next prompt takes it up again.
                 What::Interrupted => (spell.stopped, spell.until) = (None, None),
@@ -90,6 +104,7 @@ impl Privacy {
                 {
                     spell.stopped = None
                 }
+                What::Working => spell.stopped = None,
                 _ if is_private => spell.stopped = None,
                 _ => {}
             }
@@ -98,8 +113,14 @@ impl Privacy {
 
     /// Learns the secrets of an activity, and takes those of earlier ones out of it.
     pub(super) fn screen(&mut self, what: &mut What) {
-        if let What::Secrets(seen) = what {
-            self.secrets.extend(seen);
+        match what {
+            What::Secrets(seen) => self.secrets.extend(seen),
+            What::Message(Message { text, context, .. })
+                if context.as_deref().map_or(self.has_asked, asks_for_a_secret) =>
+            {
+                self.secrets.extend(&Known::of_answer(text))
+            }
+            _ => {}
         }
         let texts = what.texts();
         texts.iter().for_each(|text| self.secrets.extend(&Known::of(text)));
@@ -120,7 +141,11 @@ impl Privacy {
             "this turn has a <private> part, so nothing that the agent writes in it is kept"
         );
         let mut document = serde_json::to_value(memory)?;
-        self.secrets.mask_json(&mut document);
+        for field in ["text", "interpretation", "tags", "metadata", "details"] {
+            if let Some(value) = document.get_mut(field) {
+                self.secrets.mask_json(value);
+            }
+        }
         Ok(serde_json::from_value(document)?)
     }
 
@@ -163,6 +188,7 @@ impl What {
             | Self::Interrupted
             | Self::Scheduled(_)
             | Self::Private
+            | Self::Working
             | Self::Secrets(_) => Vec::new(),
         }
     }

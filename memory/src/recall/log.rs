@@ -13,7 +13,7 @@ use super::rank::Hit;
 use super::signals::Signals;
 use crate::fitted::rounded;
 use crate::record::{Id, Scope, new_id, short_id};
-use crate::redact::redact;
+use crate::redact::{redact, without_private_parts};
 use crate::store::{Change, Reader};
 use crate::text::{clip, head, one_line};
 
@@ -73,7 +73,7 @@ impl RecallLog {
             via,
             scope: reach.first().cloned().unwrap_or_default(),
             // Cut to size when it is stored: after redaction, which a cut could defeat.
-            query: head(query, 10 * QUERY_BYTES).to_owned(),
+            query: head(&without_private_parts(query), 10 * QUERY_BYTES).to_owned(),
             semantic: false,
             results: Vec::new(),
             earlier_work: None,

@@ -79,13 +79,13 @@ impl Engine {
     pub fn recall(&self, prompt: &Prompt, block: &mut Block) -> Result<RecallLog> {
         let started = Instant::now();
         self.read(|store| block.add_locks(store, prompt.reach))?;
-        let query = Query::of(prompt.text, block.now);
-        let query = if query.text.contains("<aelfrice") {
-            Query::of(&strip_blocks(prompt.text), block.now)
+        let text = if prompt.text.contains("<aelfrice") {
+            strip_blocks(prompt.text)
         } else {
-            query
+            prompt.text.into()
         };
-        let mut log = RecallLog::new(Via::Prompt, &query.text, prompt.reach, block.now);
+        let query = Query::of(&text, block.now);
+        let mut log = RecallLog::new(Via::Prompt, &text, prompt.reach, block.now);
         block.withdraw(|id| self.shelves.is_disputed(prompt.reach, id));
         if query.is_about_something() {
             let (ranking, judged) = self.judge_prompt(prompt, &query)?;

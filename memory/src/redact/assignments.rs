@@ -21,7 +21,6 @@ pattern!(
 );
 pattern!(BYTES = r"^[{\[](?:\s*0x[0-9A-Fa-f]{2},?){16,}\s*[}\]]");
 pattern!(BLOCK = r"^[|>][+-]?[ \t]*\r?\n");
-pattern!(ENTRY = r"^([ \t]+)[A-Za-z0-9_./-]+: *(\S*)");
 
 super::words!(
     /// Types, keywords and states that stand where a value could.
@@ -46,10 +45,6 @@ enum Form {
 /// Tells whether the name has a value here, be that a secret or not.
 pub(super) fn find(text: &str, name: Span, sort: Sort, found: &mut Vec<Span>) -> bool {
     let (own, rest) = (&text[name.clone()], head(&text[name.end..], MAX_VALUE_BYTES));
-    if own == "Secret" && text[..name.start].ends_with("kind: ") {
-        find_in_manifest(text, name.start, found);
-        return true;
-    }
     let is_option = own.starts_with('-') && rest.starts_with(' ');
     let is_declared = || {
         ["ENV ", "ARG ", "#define ", "setx ", "setenv ", "set "]
@@ -104,7 +99,7 @@ pub(super) fn find(text: &str, name: Span, sort: Sort, found: &mut Vec<Span>) ->
     if is_argument || value.starts_with([':', '=', '-']) && !shapes::is_random(bare(value), 12) {
         return false;
     }
-    let line = value.split(['\n', '\r']).next().unwrap_or_default();
+    let line = &value[..memchr::memchr2(b'\n', b'\r', value.as_bytes()).unwrap_or(value.len())];
     if own.to_lowercase().ends_with("cookie") && bare(line).contains('=') {
         let cookies = line.split(['"', '\'']).next().unwrap_or_default().trim_end();
         found.extend(
@@ -299,7 +294,7 @@ fn is_secret(name: &str, value: &str, sort: Sort, form: Form) -> bool {
     }
 }
 
-/// A YAML block under the name, or the `data` of a Kubernetes Secret.
+/// A YAML block under the name.
 fn find_in_block(text: &str, name: Span, value: &str, sort: Sort, found: &mut Vec<Span>) {
     let indent = |line: &str| line.len() - line.trim_start().len();
     let own = indent(&text[line_around(text, name.start, 200)]);
@@ -309,25 +304,4 @@ fn find_in_block(text: &str, name: Span, value: &str, sort: Sort, found: &mut Ve
         !shapes::is_placeholder(line) && (sort >= Sort::Token || shapes::is_random(line, 16))
     };
     found.extend(lines.map(str::trim).filter(is_secret).map(|line| span_of(text, line)));
-}
-
-/// Every value of a Kubernetes Secret is one, whatever its name. `kind` is where it says so.
-fn find_in_manifest(text: &str, kind: usize, found: &mut Vec<Span>) {
-    let before = tail(&text[..kind], MAX_VALUE_BYTES).rsplit("\n---").next().unwrap_or_default();
-    let after = head(&text[kind..], MAX_VALUE_BYTES).split("\n---").next().unwrap_or_default();
-    let mut data = None;
-    for line in text[kind - before.len()..kind + after.len()].lines() {
-        let indent = line.len() - line.trim_start().len();
-        data = data.filter(|&depth| indent > depth);
-        if matches!(line.trim(), "data:" | "stringData:") {
-            data = Some(indent);
-        } else if data.is_some() {
-            let value = ENTRY
-                .captures(line)
-                .and_then(|entry| entry.get(2))
-                .map_or(line.trim(), |value| &line[value.start()..]);
-            let value = value.trim_end().trim_matches(['"', '\'']);
-            found.extend((!shapes::is_placeholder(value)).then(|| span_of(text, value)));
-        }
-    }
 }

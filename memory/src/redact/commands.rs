@@ -57,6 +57,9 @@ const SIGNS: [&str; 27] = [
     "login -",
     "<<<",
 ];
+/// Their `-p` is a package, a parent folder or the like.
+const NEVER_SIGN_IN: [&str; 10] =
+    ["mkdir", "cp", "install", "cargo", "tsc", "git", "patch", "pytest", "make", "gradle"];
 const MAX_COMMAND_BYTES: usize = 1000;
 
 static OPTIONS: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
@@ -131,7 +134,12 @@ pub(super) fn find(text: &str, cue: Span, found: &mut Vec<Span>) -> usize {
     while text[..start].ends_with("\\\n") && cue.start - start < MAX_COMMAND_BYTES {
         start = line_around(text, start - 1, MAX_COMMAND_BYTES).start;
     }
-    let (words, length) = words(head(&text[start..], cue.start - start + MAX_COMMAND_BYTES));
+    let window = head(&text[start..], cue.start - start + MAX_COMMAND_BYTES);
+    let (mut words, length) = words(window);
+    let is_cut = length == window.len() && start + length < text.len();
+    if is_cut {
+        words.pop();
+    }
     let mut last: &[&str] = &[];
     for command in
         words.split_inclusive(|word| matches!(*word, "|" | "&&" | "||") || word.ends_with(';'))
@@ -142,7 +150,8 @@ pub(super) fn find(text: &str, cue: Span, found: &mut Vec<Span>) -> usize {
         found.extend(secrets.map(unquoted).filter(is_set).map(|secret| span_of(text, secret)));
         last = command;
     }
-    (start + length).max(cue.end)
+    // What was near the cut is read again with the next cue.
+    if is_cut { cue.start + MAX_COMMAND_BYTES / 2 } else { (start + length).max(cue.end) }
 }
 
 /// What `echo X |` or `<<< X` gives a program that asks for a secret.
@@ -285,6 +294,7 @@ impl<'a, 'b> Arguments<'a, 'b> {
         let is_secret = match self.takes_password(option, at) {
             _ if is_syntax(word) => false,
             true => !self.is_mysql() || shapes::is_password_like(value) && !value.contains('_'),
+            false if at >= 2 && NEVER_SIGN_IN.contains(&self.words[at - 2]) => false,
             false if !is_usual || value.contains([':', '=', '.', '/']) => false,
             false
                 if option == "-p"
@@ -329,6 +339,10 @@ impl<'a, 'b> Arguments<'a, 'b> {
             self.sets_one && matches!(option, "--body" | "-b" | "--value" | "encrypt_string");
         if !is_syntax(value) && (is_given || is_last && self.ends_with_one) {
             return Some(value);
+        }
+        // The secret's name.
+        if self.sets_one && matches!(option, "set" | "create" | "put" | "generic") {
+            return None;
         }
         if let Some(literal) = value.strip_prefix("--from-literal=") {
             return literal

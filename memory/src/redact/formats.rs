@@ -171,10 +171,9 @@ fn read(text: &str, hint: Span) -> Option<Span> {
         }
         [b'-', b'-', ..] => {
             let before = tail(&text[..hint.start], KEY_BYTES);
-            Some(
-                hint.start - KEY_LINES_BEFORE.find(before)?.len()
-                    ..KEY_END.find_at(text, hint.start).map_or(hint.end, |end| end.end()),
-            )
+            let end = KEY_END.find(head(&text[hint.start..], 100));
+            let end = end.map_or(hint.end, |end| hint.start + end.end());
+            Some(hint.start - KEY_LINES_BEFORE.find(before)?.len()..end)
         }
         [b':', b'/', b'/', ..] => in_url(text, hint),
         [b':', b'A', b'A', ..] => {

@@ -6,11 +6,24 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{REDACTED, Span, replaced, secrets_in, shapes};
+use super::names::{self, Sort};
+use super::{REDACTED, Span, assignments, replaced, secrets_in, shapes};
+use crate::pattern;
+use crate::record::Id;
+use crate::text::{head, tail};
 
 /// Only the start of a longer one is compared.
 const COMPARED_BYTES: usize = 16;
 const MAX_SECRETS: usize = 2000;
+/// How much of a message's end may ask for a secret, and of the next one's start may give it.
+const ASKING_BYTES: usize = 200;
+
+pattern!(COLOUR = r"\x1b\[[0-9;]*[mK]");
+
+/// Whether a message ends by asking for a password or a token, or may do so.
+pub(crate) fn asks_for_a_secret(message: &str) -> bool {
+    super::names_a_secret(tail(message.trim_end(), ASKING_BYTES))
+}
 
 /// By length, a checksum of each. At 32 bits it fits a vast number of other texts too.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -29,6 +42,36 @@ impl Known {
         let mut known = Self::default();
         secrets_in(text).into_iter().for_each(|span| known.insert(&text[span]));
         known
+    }
+
+    /// Those of a call's input or result, where a field's name can say that it is one.
+    pub fn of_json(value: &Value) -> Self {
+        let mut known = Self::default();
+        known.gather(value, None);
+        known
+    }
+
+    fn gather(&mut self, value: &Value, sort: Option<Sort>) {
+        match value {
+            Value::String(text) => {
+                self.extend(&Self::of(&COLOUR.replace_all(text, "")));
+                if sort.is_some_and(|sort| assignments::is_field_secret(text, sort)) {
+                    self.insert(text);
+                }
+            }
+            Value::Array(items) => items.iter().for_each(|item| self.gather(item, sort)),
+            Value::Object(fields) => {
+                for (name, field) in fields {
+                    self.gather(field, names::sort_of(name).filter(|sort| *sort >= Sort::Token));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Those of a message that answers a request for one.
+    pub(crate) fn of_answer(answer: &str) -> Self {
+        Self::of(&format!("the password is {}", head(answer.trim_start(), ASKING_BYTES)))
     }
 
     /// A password such as `postgres` is also a word, and is left where it is one.
@@ -85,6 +128,7 @@ impl Known {
 
     pub(crate) fn mask_json(&self, value: &mut Value) {
         match value {
+            Value::String(text) if text.parse::<Id>().is_ok() => {}
             Value::String(text) => *text = self.mask(text).into_owned(),
             Value::Array(items) => items.iter_mut().for_each(|item| self.mask_json(item)),
             Value::Object(fields) => fields.values_mut().for_each(|field| self.mask_json(field)),

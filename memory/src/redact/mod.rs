@@ -8,6 +8,7 @@ mod commands;
 mod cues;
 mod formats;
 mod known;
+mod manifests;
 mod names;
 mod private;
 mod prose;
@@ -21,6 +22,7 @@ use std::ops::Range;
 
 use cues::Cue;
 pub use known::Known;
+pub(crate) use known::asks_for_a_secret;
 use names::Sort;
 pub use private::{has_private_part, without_private_parts};
 use serde_json::Value;
@@ -31,6 +33,8 @@ use crate::text::hex_hash;
 pub const REDACTED: &str = "[redacted]";
 /// Taking one secret out can bring another next to its name.
 const MAX_PASSES: usize = 4;
+/// Each is read to the end of its word, so a word of thousands would take minutes.
+const MAX_NAMES_IN_WORD: usize = 20;
 
 type Span = Range<usize>;
 
@@ -48,11 +52,22 @@ fn secrets_in(text: &str) -> Vec<Span> {
     let mut found = Vec::new();
     formats::find(text, &mut found);
     let (mut name_end, mut command_end, mut table_end, mut format_end) = (0, 0, 0, 0);
+    let (mut manifest_end, mut names_in_word) = (0, 0);
     for (cue, sort) in cues::find(text) {
         match sort {
             Cue::Name if cue.start >= name_end && names::may_be_a_part(text, cue.clone()) => {
                 let name = names::around(text, cue.clone());
+                let between = &text[name_end.min(name.start)..name.start];
+                let is_apart =
+                    between.contains(|c: char| c.is_whitespace() || "\"'&;,".contains(c));
+                names_in_word = if is_apart { 1 } else { names_in_word + 1 };
                 name_end = name.end;
+                if names_in_word > MAX_NAMES_IN_WORD {
+                    continue;
+                }
+                if name.start >= manifest_end && manifests::starts_at(text, name.clone()) {
+                    manifest_end = manifests::find(text, name.start, &mut found);
+                }
                 let Some(sort) = names::sort_at(text, name.clone()) else { continue };
                 if !assignments::find(text, name.clone(), sort, &mut found) {
                     prose::find(text, name.clone(), sort, &mut found);
@@ -75,6 +90,18 @@ fn secrets_in(text: &str) -> Vec<Span> {
     }
     found.retain(|span| !span.is_empty() && !text[span.clone()].starts_with(REDACTED));
     found
+}
+
+/// Whether it has a word for a password or a token.
+fn names_a_secret(text: &str) -> bool {
+    cues::find(text).any(|(cue, sort)| match sort {
+        Cue::Name => {
+            names::may_be_a_part(text, cue.clone())
+                && names::sort_at(text, names::around(text, cue)) >= Some(Sort::Token)
+        }
+        Cue::Word(sort) => sort >= Sort::Token,
+        Cue::Command | Cue::Format => false,
+    })
 }
 
 fn replaced(text: &str, mut spans: Vec<Span>, with: &str) -> String {

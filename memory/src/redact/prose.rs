@@ -19,12 +19,17 @@ const LOGIN_WORDS: &str = "log in,logged in,logging in,sign in,signin,signed in,
 const REACH: usize = 14;
 const REACH_BACK: usize = 8;
 const REACH_BYTES: usize = 400;
+const MAX_WORD_BYTES: usize = 2000;
 const SHORT_LINE_BYTES: usize = 100;
 
 // A user and a password as arguments, as in `login("kim", "sesame")`.
 pattern!(ACCOUNT = r#"^ ?=? ?\(\s*["'][^"' ]+["'], *["']([^"']{6,})["']\s*\)"#);
 // As in `jwt.sign(claims, "sesame")`.
 pattern!(SIGNING = r#"^\((?:\{[^}]*\}|[A-Za-z_.]+), *["']([^"']{6,})["']"#);
+// As in "the tests pass on …".
+pattern!(AS_A_VERB = r"^ (?:on|in|with|under|against|after|when|through|along|a|an|locally)\b");
+// A list's line, up to its first word.
+pattern!(ITEM = r"^\s*(?:[-*•]\s+|[0-9]{1,2}[.)]\s+)?");
 // The word after one of these is what the sentence is about.
 pattern!(
     STATES = r"(?i)(?:^|[\s'’])(?:is|s|its|was|be|to|type|enter|now|just|still|as|ist|lautet|es|est|é|è|er|är|это|теперь|jest|adalah|là|by)[\s:]*$|[:：=—–是为為はが는은][\s、]*$|\s-\s*$"
@@ -87,6 +92,9 @@ pub(super) fn find(text: &str, cue: Span, sort: Sort, found: &mut Vec<Span>) {
     }
     let line = line_around(text, cue.end, REACH_BYTES);
     let rest = &text[cue.end..line.end];
+    if name.eq_ignore_ascii_case("pass") && AS_A_VERB.is_match(rest) {
+        return;
+    }
     let is_in_code = name.contains(['_', '.', '-'])
         && name.contains(char::is_lowercase)
         && !rest.starts_with(' ');
@@ -115,23 +123,46 @@ pub(super) fn find(text: &str, cue: Span, sort: Sort, found: &mut Vec<Span>) {
         && !is_a_verdict
         && secrets.is_empty()
     {
-        secrets.extend(in_lines_around(text, line));
+        secrets.extend(in_lines_around(text, line.clone()));
     }
     for mut span in secrets.into_iter().map(|secret| span_of(text, secret)) {
         // The rest of the word, which may be beyond what was read.
         if span.end == sentence.end {
-            span.end += text[span.end..].find(char::is_whitespace).unwrap_or(text.len() - span.end);
+            let rest = head(&text[span.end..], MAX_WORD_BYTES);
+            span.end += rest.find(char::is_whitespace).unwrap_or(rest.len());
         }
         found.push(span);
     }
+    if sort >= Sort::Token && ends_with_a_colon(rest) && rest.len() < SHORT_LINE_BYTES {
+        found.extend(in_list(&text[line.end..]).map(|item| span_of(text, item)));
+    }
+}
+
+fn ends_with_a_colon(line: &str) -> bool {
+    line.trim_end().trim_end_matches('*').ends_with([':', '：'])
+}
+
+/// The items of the list that `below` starts with, if each is like a secret.
+fn in_list(below: &str) -> impl Iterator<Item = &str> {
+    let lines = head(below, MAX_WORD_BYTES).trim_start().lines();
+    let items = lines.filter(|line| !line.contains("```")).map(|line| {
+        words(&line[ITEM.find(line).map_or(0, |item| item.end())..]).map(core).collect::<Vec<_>>()
+    });
+    let is_secret = |word: &&str| {
+        let is_code = word.len() >= 8
+            && word.contains(char::is_numeric)
+            && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+            && (shapes::is_varied(word) || shapes::is_hex(word));
+        is_code || shapes::is_password_like(word) && !word.contains(['_', '/', '='])
+    };
+    items.take_while(move |item| !item.is_empty() && item.iter().all(is_secret)).flatten()
 }
 
 /// What the `rest` of a line announces may follow on the next.
 fn sentence_end(text: &str, rest: Span) -> usize {
     let (own, after) = (text[rest.clone()].trim_end(), head(&text[rest.end..], REACH_BYTES));
-    let announces = own.is_empty()
-        || own.trim_end_matches('*').ends_with([':', '：'])
-        || own.len() < 60 && own.ends_with(" is");
+    let announces =
+        own.is_empty() || ends_with_a_colon(own) || own.len() < 60 && own.ends_with(" is");
     let is_value = |next: &&str| {
         (words(next).count() <= 3 || head(after, 8).contains("```")) && !next.contains(": ")
     };
@@ -180,6 +211,18 @@ impl<'a> Sentence<'a> {
     /// The secret that is, or starts at, the `nth` word after the cue.
     fn secret_at(&self, nth: usize, word: &'a str) -> Option<&'a str> {
         let (Self { text, cue, sort, end }, at) = (self, span_of(self.text, word));
+        let (value, before) = (core(word), text[..at.start].trim_end_matches(['`', '(']));
+        let is_commit = value.len() == 40
+            && shapes::is_hex(value)
+            && nth > 1
+            && !STATES.is_match(tail(before.trim_end_matches(['"', '\'']), 16));
+        let is_host = *sort == Sort::Login
+            && value.contains('-')
+            && !value.contains(char::is_uppercase)
+            && ["to ", " on ", " at "].iter().any(|word| before.ends_with(word));
+        if is_commit || is_host {
+            return None;
+        }
         if *sort != Sort::Password || nth > 8 {
             return near(text, word, *sort);
         }

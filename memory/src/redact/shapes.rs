@@ -23,7 +23,7 @@ pattern!(
 // A name such as `web-app-2`, `postgres:16` or `deploy@web1`.
 pattern!(SLUG = r"^(?:[a-z]+[_:@-])+(?:[0-9]{1,3}|[a-z]+[0-9]{0,3})[a-z]{0,2}(?:[_-][a-z]+)*$");
 pattern!(
-    TECHNICAL_PART = r"(?i:sha|md|argon|pbkdf|aes|base|oauth|auth|utf|rsa|int|float|ipv|http|ec)-?[0-9]+|[VS][0-9]\b|E2E|K8s"
+    TECHNICAL_PART = r"(?i:sha|md|argon|pbkdf|aes|base|oauth|auth|utf|rsa|int|float|ipv|http|ec)-?[0-9]+|[VS][0-9](?:\b|[A-Z][a-z]{2})|E2E|K8s"
 );
 pattern!(
     NAMES_AN_ID = r"(?i)(?:commit|nonce|etag|address|h1|sha[0-9]*|hash|digest|checksum|fingerprint|ids?|uuid|kid|rev|trace|request|version|branch|public|pub|ssh-[a-z0-9]+|\bin|\bat|named|called)[\s:=`'\x22\\(]*$"
@@ -32,6 +32,8 @@ pattern!(
 pattern!(
     ENDING = r"(?:ed|ing|ly|[ai]ble|ive|ous|ful|less|[ea]nt|[ea]nce|al|ic|ary|ory|[st]ion|ity|ness|ure|n't|lich|ung|oire|ori[ao]|ad[ao]|ect[ao]?)s?$"
 );
+// A method, as Java's and Ruby's docs write it.
+pattern!(MEMBER = r"^[A-Z][A-Za-z0-9]*#[a-z][A-Za-z_]*[?!]?$");
 pattern!(CALL = r"^[&*!@]?[A-Za-z_$][A-Za-z_$.:>?-]*(?:[0-9]{1,3}[A-Za-z_.]*)?!?[(\[<{]|^[(\[{]");
 pattern!(
     IDENTIFIER =
@@ -225,6 +227,7 @@ pub(super) fn is_strong_password(value: &str) -> bool {
         && has(char::is_numeric)
         && value.starts_with(char::is_alphanumeric)
         && !is_reference
+        && !MEMBER.is_match(value)
         && (!value.contains(['%', '&', '$', '*']) || value.contains('!'))
         && is_password_like(value)
 }
@@ -250,5 +253,6 @@ pub(super) fn is_distinctive(secret: &str) -> bool {
     let words = secret.split(|c: char| !c.is_alphabetic()).count();
     secret.len() >= 6 && is_mixed(secret) && !is_technical(secret)
         || secret.len() >= 8 && secret.bytes().all(|byte| byte.is_ascii_digit())
-        || secret.len() >= 12 && words != 2 && !is_reference(secret)
+        || (words > 2 && secret.len() >= 12 || words == 1 && secret.len() >= 16)
+            && !is_reference(secret)
 }

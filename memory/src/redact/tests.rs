@@ -28,6 +28,11 @@ fn samples() -> Vec<String> {
         "postgres://app:«p@ss-word»@db.internal:5432/shop",
         "my address is «<PRIVATE>12 Elm\nStreet</private>».",
         "redis://:«sesame»@cache",
+        "see «<private>a <private>b</private> c</private>» too",
+        "use the <private> tag, as in «<private>this</private>»",
+        "«<private>a `</private>` b</private>»",
+        "     1\tkind: Secret\n     2\tdata:\n     3\t  url: «c2VzYW1l»\n---",
+        "+kind: Secret\n+data:\n+  url: «c2VzYW1l»\n---",
         "Authorization: Basic «dXNlcjpwYXNzd29yZA==»",
         "Cookie: «session=abc123; theme=dark»\n",
         "curl -s -u admin:«sesame» localhost",
@@ -74,8 +79,27 @@ fn near_misses_are_left_alone() {
         "mysql --port 3306 and mkdir -p build",
         "Bearer authentication is required",
         "if token == expected_value_from_header",
+        "Never call S3Client#putObject or Vector3#normalize directly",
+        "The login page must use LoginFormV2Component",
+        "Token refresh broke, so revert 9fceb02d0ae598e95dc970b74767f19372d61af8",
+        "Never log in to prod-db-01a-eu2 by hand",
+        "mkdir -p Build2024Output && gh secret set DEPLOY_KEY_2024",
+        "The tests pass on iPhone15Pro",
+        "Write about <private> in the docs, and close it with a </private> tag",
     ] {
         assert_eq!(redact(text), text);
+    }
+}
+
+#[test]
+fn a_list_is_removed_whole_and_a_long_command_wherever_its_password_is() {
+    let list = "Recovery codes:\n\n1. 4f9a1-c07be  81d2e-99a0c\n2. 77310942\nThanks";
+    let left = format!("Recovery codes:\n\n1. {REDACTED}  {REDACTED}\n2. {REDACTED}\nThanks");
+    assert_eq!(redact(list), left);
+    assert_eq!(redact("mail it to <private> Kim Lee"), format!("mail it to {REDACTED}"));
+    for length in 950..1010 {
+        let start = format!("curl -H {} -u kim:", "a".repeat(length));
+        assert_eq!(redact(&format!("{start}quokka4711 host")), format!("{start}{REDACTED} host"));
     }
 }
 
