@@ -318,7 +318,7 @@ fn a_teammates_key_edit_or_purge_takes_no_lock_and_no_conversation_of_mine() {
     mine.ok(&["update", &shared, "Always rebase quokka commits"]);
     theirs.ok(&["purge", &shared]);
     in_step(&[&theirs, &mine]);
-    assert_text(&dump(&postgres), &["squash", "quokka"], &[]);
+    assert_text(&dump(&postgres), &["quokka"], &["squash"]);
     mine.ok(&["unshare"]);
     mine.ok(&["purge", &id_of(&mine.list(&["search", "quokka"])[0])]);
     mine.ok(&["shares"]);
