@@ -139,6 +139,7 @@ impl DataSet {
                     .collect::<String>(),
                 scope,
                 aelf_memory::policy::Actor::Agent,
+                None,
             )?;
         }
         while engine.embed_backlog()? {}

@@ -19,6 +19,7 @@ use crate::catch_up::CURSORS;
 use crate::config::Config;
 use crate::gaps::{self, Gap, Reason};
 use crate::scanning::FILES;
+use crate::sharing::{AUTHOR, FORMER_SHARES, SHARES};
 use crate::sidecar::Sidecar;
 
 /// Holds what is wrong with the store, from when that is noticed until it is mended.
@@ -159,7 +160,7 @@ impl Sidecar {
         let mut excluded: Vec<Gap> =
             staged.engine.read(|store| store.setting(gaps::SETTING))?.unwrap_or_default();
         // These say how aelf is set up now, not what it remembered then.
-        for key in [gaps::SETTING, crate::catch_up::WATCHED, crate::sharing::SHARES] {
+        for key in [gaps::SETTING, crate::catch_up::WATCHED, SHARES, FORMER_SHARES, AUTHOR] {
             let value: Option<serde_json::Value> = self.engine.read(|store| store.setting(key))?;
             staged.engine.write("", |change| {
                 value.map_or_else(|| change.unset(key), |value| change.set(key, &value))

@@ -105,9 +105,10 @@ impl Sidecar {
     /// The engine's passes, and then what cannot be undone.
     pub fn dream(&self, options: Options, go_on: impl Fn(usize) -> Result<()>) -> Result<Dreamt> {
         let _one_at_a_time = self.dream_turn.lock();
-        let unidentified = &self.projects.unidentified();
+        let mut kept_apart = self.projects.unidentified();
+        kept_apart.extend(self.shares()?.iter().filter_map(|share| share.scope.project));
         let report = self.dreaming_alone(|except| {
-            self.engine.dream(Options { except, unidentified, ..options }, go_on)
+            self.engine.dream(Options { except, kept_apart: &kept_apart, ..options }, go_on)
         })?;
         let weights_tuned = self.engine.tune_weights(options.dry_run)?.adopted;
         if options.dry_run {

@@ -208,6 +208,11 @@ impl Sidecar {
         mut activities: Vec<Activity>,
     ) -> Result<()> {
         let known = self.projects.find(site);
+        let is_excluded = |activity: &mut Activity| self.gaps.exclude(activity.at, known, site);
+        let excluded: Vec<Activity> = activities.extract_if(.., is_excluded).collect();
+        if !excluded.is_empty() {
+            self.engine.observe_excluded(conversation, &excluded)?;
+        }
         activities.retain(|activity| !self.gaps.cover(activity.at, known, site));
         if activities.is_empty() {
             return Ok(());
@@ -288,8 +293,10 @@ impl Sidecar {
         let (_turn, purged) = (self.backup_turn.lock(), self.engine.purge(actor, memories)?);
         fs::write(self.unpurged_marker(), "")?;
         // These copies cannot be edited.
-        let _ = fs::remove_dir_all(recovery::set_aside_folder(&self.home));
-        let _ = fs::remove_file(self.home.store().with_extension("db.before-upgrade"));
+        if matches!(actor, Actor::User | Actor::Replay) {
+            let _ = fs::remove_dir_all(recovery::set_aside_folder(&self.home));
+            let _ = fs::remove_file(self.home.store().with_extension("db.before-upgrade"));
+        }
         let paged = self
             .projects
             .all()

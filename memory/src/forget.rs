@@ -43,7 +43,8 @@ impl Change<'_> {
             }
         }
         if memory.turn().is_some() {
-            let key = format!("snapshot:{}", memory.conversation.as_deref().unwrap_or_default());
+            let key =
+                crate::capture::snapshot_key(memory.conversation.as_deref().unwrap_or_default());
             let mut retellings = self.said_in(&[], &[(memory.id, memory.clone())].into())?;
             retellings.extend(self.by_key(&memory.scope, &key)?.filter(|one| one.at >= memory.at));
             retellings.into_iter().try_for_each(|other| self.forget(other).map(drop))?;

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::Engine;
-use crate::capture::CONVERSATIONS;
+use crate::capture::{CONVERSATIONS, snapshot_key};
 use crate::forget::forget_mark;
 use crate::kinds::exchange::BLOCKS;
 use crate::policy::Actor;
@@ -82,6 +82,7 @@ impl Change<'_> {
         for buried in versions.iter().chain(doomed.values()) {
             self.bury(buried)?;
         }
+        self.bury_snapshots_of(&versions)?;
         for erased in doomed.values() {
             self.put_tombstone(purge_mark(erased.id), self.now)?;
             self.note_purge(erased)?;
@@ -97,6 +98,21 @@ impl Change<'_> {
         Ok(Purged { ids, versions })
     }
 
+    /// The reply to a statement may come after its purge, and repeat it.
+    fn bury_snapshots_of(&mut self, versions: &[Memory]) -> Result<()> {
+        let scopes = self.scopes_in_use()?;
+        for version in versions {
+            let Some(conversation) = &version.conversation else { continue };
+            for scope in scopes.iter().filter(|scope| scope.reach().contains(&version.scope)) {
+                let key = snapshot_key(conversation);
+                let snapshot =
+                    Memory::new(scope.clone(), Kind::Snapshot, Source::Agent, &key, self.now);
+                self.bury(&Memory { key: Some(key), ..snapshot })?;
+            }
+        }
+        Ok(())
+    }
+
     /// Notices, the blocks that the proxy puts back, and what capture has kept of a conversation for its next activity.
     fn drop_notes_holding(&self, words: &Words, erased: &[Id]) -> Result<()> {
         let short_ids: Vec<String> = erased.iter().map(|id| crate::record::short_id(*id)).collect();
@@ -110,11 +126,14 @@ impl Change<'_> {
                         .is_some_and(|id| key.starts_with(&format!("{CONVERSATIONS}/{id}/")))
                 };
                 let names_it = |text: &str| short_ids.iter().any(|id| text.contains(id));
+                // What the user is to be told of their own words is not an agent's to erase.
+                let may_quote = folder == CONVERSATIONS
+                    || folder == crate::notice::FOLDER && self.actor != Actor::Agent;
                 if words.wordings.iter().any(is_its_source)
                     || ["text", "block"]
                         .iter()
                         .any(|field| note[field].as_str().is_some_and(names_it))
-                    || folder != BLOCKS && words.are_quoted_in(&note, None)
+                    || may_quote && words.are_quoted_in(&note, None)
                 {
                     self.unset(&key)?;
                 }

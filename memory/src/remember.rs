@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::Engine;
 use crate::confidence::Confidence;
+use crate::kinds::heard::Heard;
 use crate::policy::{Act, LOCK_END, judge};
 use crate::record::{Edge, Id, Kind, Memory, Relation, Scope, Source, Status};
 use crate::store::{Action, Change, Reader};
@@ -278,8 +279,13 @@ pub(crate) fn repeated(old: &Memory, new: Memory) -> Memory {
         memory.confidence.balance = memory.confidence.balance.max(0.0);
     }
     if new.source == Source::User {
-        let known =
-            memory.heard.take().or(new.heard.clone().filter(|_| old.source != Source::User));
+        let first = new.heard.clone().filter(|_| old.source != Source::User);
+        // A teammate has said it too, and named no place.
+        let first = match old.owner() {
+            Some(_) => first.map(|heard| Heard { branch: None, folder: None, ..heard }),
+            None => first,
+        };
+        let known = memory.heard.take().or(first);
         memory.heard = known.zip(new.heard.clone()).map(|(known, again)| known.repeated(again));
     }
     if new.locked {

@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use crate::Engine;
+use crate::capture::Privacy;
 use crate::confidence::Confidence;
 use crate::policy::{Actor, Right};
 use crate::purge::purge_mark;
@@ -125,8 +126,15 @@ impl Engine {
     }
 
     /// Imports all lines or none. Only the user's can claim a source or a lock.
-    pub fn import(&self, lines: &str, scope: &Scope, actor: Actor) -> Result<Imported> {
+    pub fn import(
+        &self,
+        lines: &str,
+        scope: &Scope,
+        actor: Actor,
+        screen: Option<Privacy>,
+    ) -> Result<Imported> {
         self.write_as(actor, "imported", |change| {
+            change.screen = screen;
             let mut import = Import {
                 change,
                 scope,

@@ -201,6 +201,7 @@ fn with_the_disk_full_hooks_go_on_health_tells_and_the_store_stays_sound() {
 fn no_acknowledged_write_is_lost_when_the_sidecar_is_killed_under_sixteen_writers_and_a_dream() {
     let kills: u64 = std::env::var("AELF_TEST_KILLS").map_or(20, |kills| kills.parse().unwrap());
     let (world, done) = (World::without_model(), AtomicBool::new(false));
+    let has_written = AtomicBool::new(false);
     let going = || !done.load(Ordering::Relaxed);
     let acknowledged: Vec<String> = thread::scope(|threads| {
         let write = || {
@@ -209,6 +210,7 @@ fn no_acknowledged_write_is_lost_when_the_sidecar_is_killed_under_sixteen_writer
                     .take_while(|_| going());
             texts
                 .filter(|text| world.run(&["add", "learning", text]).status.success())
+                .inspect(|_| has_written.store(true, Ordering::Relaxed))
                 .collect::<Vec<_>>()
         };
         let writers: Vec<_> = (0..16).map(|_| threads.spawn(write)).collect();
@@ -216,6 +218,7 @@ fn no_acknowledged_write_is_lost_when_the_sidecar_is_killed_under_sixteen_writer
             std::iter::repeat_with(|| world.run(&["dream"])).take_while(|_| going()).count()
         });
         for kill in 0..kills {
+            until("a write was acknowledged", || has_written.swap(false, Ordering::Relaxed));
             // The pauses are uneven, and the same in every run.
             thread::sleep(Duration::from_millis(40 + kill * 7919 % 160));
             let pid = || {

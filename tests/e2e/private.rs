@@ -53,6 +53,15 @@ fn a_private_turn_stays_so_in_another_project_and_through_a_purge() {
         &["<private>"],
         &[],
     );
+    write(&world.root.join("notes.md"), "The zanzibarian is no customer of ours.");
+    write(&world.root.join("notes.jsonl"), r#"{"text": "zanzibarian is no customer"}"#);
+    for command in [
+        &["import", "../notes.md"][..],
+        &["import", "../notes.jsonl"],
+        &["graph", "rel", "Shop", "uses", "Redis", "for zanzibarian"],
+    ] {
+        assert_text(&chat.agent().fails(command), &["<private>"], &[]);
+    }
     chat.agent().ok(&["search", "zanzibarian"]);
     moved.stop(REPLY);
     moved.say("now add tests for the cart module");
@@ -101,6 +110,50 @@ fn a_private_turn_goes_on_through_a_compaction_and_a_queued_prompt() {
     past.record([asked, streamed, call, queued, past.row("assistant", json!(REPLY))]);
     past.record(later_turn(&past));
     assert_only_the_later_turn(&world);
+}
+
+#[test]
+fn a_private_plan_stays_so_when_it_is_carried_out_in_a_cleared_context() {
+    let world = watching();
+    let (planning, doing) = (world.chat(), world.chat());
+    planning.say(PROMPT);
+    doing.say(&format!(
+        "Implement the following plan:\n\n# Find zanzibarian\n{REPLY}\n\nIf you need specific details from \
+         before exiting plan mode (like code), read the full transcript at: {}",
+        planning.transcript().display()
+    ));
+    doing.stop(REPLY);
+    doing.record(later_turn(&doing));
+    assert_only_the_later_turn(&world);
+}
+
+#[test]
+fn a_turn_that_begins_in_an_excluded_project_is_not_kept_where_it_ends() {
+    let world = watching();
+    let outside = world.at(&world.root.join("code"));
+    let client = world.in_repository("code/client");
+    client.ok(&["exclude"]);
+    let chat = outside.with("CLAUDE_PROJECT_DIR", &outside.cwd).chat();
+    let inside =
+        Chat { user: client.with("CLAUDE_PROJECT_DIR", &outside.cwd), id: chat.id.clone() };
+    chat.say("which of these repositories has a customer table?");
+    chat.stop("The client's repository has a customer table.");
+    inside.say("Look up zanzibarian in the customer table");
+    chat.stop(REPLY);
+    chat.record(later_turn(&chat));
+    assert_only_the_later_turn(&world);
+}
+
+#[test]
+fn a_reply_that_comes_after_a_purge_does_not_bring_it_back() {
+    let world = watching();
+    let chat = world.chat();
+    let prompt = chat.row("user", json!("Remember that the zanzibarian merger closes in May"));
+    chat.record([&prompt]);
+    chat.say("Remember that the zanzibarian merger closes in May");
+    world.ok(&["purge", &id_of(&world.list(&["search", "zanzibarian"])[0])]);
+    chat.stop("Noted: the zanzibarian merger closes in May, and I will plan the releases for it.");
+    assert_nowhere(&world);
 }
 
 #[test]

@@ -347,9 +347,63 @@ fn sharing_sends_the_present_only_and_a_purge_follows_a_rule_that_went_global() 
 
     world.in_repository("blog").add("requirement", rule);
     world.ok(&["dream"]);
+    assert_eq!(world.list(&["list", "--global"]).len(), 0);
+    world.ok(&["backup"]);
+    world.ok(&["unshare"]);
+    world.ok(&["dream", "--all"]);
     world.ok(&["purge", &id_of(&world.list(&["list", "--global"])[0])]);
     world.ok(&["shares"]);
     assert_text(&dump(&postgres), &[], &["quokka"]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn nothing_goes_to_another_database_unasked_and_no_remark_goes_at_all() {
+    let [first, second] = [(); 2].map(|()| Postgres::running());
+    let world = World::without_model();
+    let fact = world.add("factual", "The quokka deal closes in May");
+    let backup = world.json(&["backup"])["backups"][0]["path"].as_str().unwrap().to_owned();
+    let world = joined(world, &first.url(), "sam");
+    let chat = world.chat();
+    chat.say("Don't touch the zanzibarian module.");
+    world.ok(&["shares"]);
+    chat.edit("cart.rs", "fn total() {}");
+    chat.stop("The cart has its total.");
+    world.ok(&["shares"]);
+    assert_text(&dump(&first), &["quokka"], &["zanzibarian"]);
+
+    let point_at = |url: String| {
+        write(&world.home().config(), format!("postgres_url = {url:?}\nauthor = 'sam'"));
+        world.ok(&["shares"])
+    };
+    assert_text(&point_at(second.url()), &["Nothing is shared"], &[]);
+    assert_text(&dump(&second), &[], &["quokka"]);
+    assert_text(&point_at(first.url()), &["project:shop"], &[]);
+
+    world.ok(&["unshare"]);
+    world.ok(&["restore", &backup]);
+    world.ok(&["purge", &fact]);
+    world.ok(&["shares"]);
+    assert_text(&dump(&first), &[], &["quokka"]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_teammate_who_agrees_in_a_subfolder_or_purges_takes_nothing_of_mine() {
+    let postgres = Postgres::running();
+    let [mine, theirs] =
+        ["sam", "kim"].map(|name| joined(World::without_model(), &postgres.url(), name));
+    let rule = "Never run git push --force";
+    mine.ok(&["lock", &mine.add("rule", rule)]);
+    let note = theirs.add("factual", "The banner is blue");
+    in_step(&[&mine, &theirs]);
+    let set_aside = mine.home().dir.join("damaged/memory.db");
+    write(&set_aside, "");
+    theirs.at(&theirs.cwd.join("web")).tell(rule);
+    theirs.ok(&["purge", &note]);
+    in_step(&[&theirs, &mine]);
+    assert_eq!(mine.chat().attempt_command("git push --force"), "deny");
+    assert!(set_aside.exists());
 }
 
 #[test]

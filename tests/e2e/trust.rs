@@ -221,3 +221,26 @@ fn purging_an_entity_takes_its_facts() {
     world.ok(&["purge", &id_of(&world.of_kind("entity")[0])]);
     assert!(world.files_holding("Zebediah").is_empty());
 }
+
+#[test]
+fn an_agent_undoes_no_refusal_and_pushes_out_no_backup_or_notice() {
+    let world = World::without_model();
+    world.offline().ok(&["setup", "--no-learn"]);
+    let (agent, chat) = (world.as_agent(), world.chat());
+    assert_text(&agent.fails(&["backfill"]), &["only the user"], &[]);
+
+    chat.say("why is the cart module so slow?");
+    chat.stop("The cart module reads each price on its own.");
+    let exchange = id_of(&world.of_kind("exchange")[0]);
+    world.ok(&["forget", &exchange]);
+    assert_text(&agent.fails(&["undelete", &exchange]), &["only the user"], &[]);
+
+    let mine = world.json(&["backup"])["backups"].clone();
+    (0..8).for_each(|_| _ = agent.ok(&["backup"]));
+    assert_eq!(world.json(&["backup", "--list"])["backups"][0]["path"], mine[0]["path"]);
+
+    agent.ok(&["forget", &world.add("preference", "I like tabs for indentation")]);
+    agent.ok(&["purge", &agent.add("factual", "tabs for indentation")]);
+    let start = world.chat().fire("SessionStart", json!({"source": "startup"}));
+    assert_text(&start["systemMessage"].to_string(), &["has changed or dropped"], &[]);
+}

@@ -29,6 +29,8 @@ const CLIENT_OPENINGS: [&str; 7] = [
 const PLAN_OPENING: &str = "Implement the following plan:";
 const PLAN_CLOSING: &str = "If you need specific details from before exiting plan mode";
 
+aelf_memory::pattern!(PLANNED_IN = r"read the full transcript at:[^\n]*\n?.*/([^/\s]+)\.jsonl");
+
 /// What a prompt really is.
 pub enum Prompt<'a> {
     FromClient,
@@ -94,13 +96,13 @@ pub fn activities(prompt: Message, turn: &str, at: Timestamp) -> Vec<Activity> {
             let title =
                 plan.lines().next().unwrap_or_default().trim_start_matches('#').trim().to_owned();
             let said = Activity { id: None, at, what: What::Said(Speaker::Plan, plan.to_owned()) };
-            vec![
-                activity(
-                    id,
-                    What::Message(Message { text: title, source: Source::Agent, ..prompt }),
-                ),
-                said,
-            ]
+            let continued = PLANNED_IN.captures(&prompt.text).map(|found| Activity {
+                id: None,
+                at,
+                what: What::Continues(found[1].to_owned()),
+            });
+            let message = Message { text: title, source: Source::Agent, ..prompt };
+            continued.into_iter().chain([activity(id, What::Message(message)), said]).collect()
         }
         Prompt::Own => vec![activity(id, What::OwnCommand)],
         Prompt::Command => {

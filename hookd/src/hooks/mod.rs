@@ -107,15 +107,29 @@ impl<'a> Hook<'a> {
         let Some(cwd) = cwd else { return Ok(None) };
         let site = Site::of(cwd, hello.variable("CLAUDE_PROJECT_DIR").map(Path::new));
         let known = sidecar.projects.find(&site);
+        let conversation = head(payload.session_id.as_deref().unwrap_or("unknown"), 200).to_owned();
         if sidecar.gaps.exclude(now, known, &site) {
             // So that a worktree's transcripts are known as this project's once it is removed.
             if event == Event::SessionStart {
                 sidecar.refresh_project_later(known, site);
             }
+            let what = match event {
+                Event::UserPromptSubmit => What::Private,
+                Event::Stop => What::Stopped {
+                    reply: payload.last_assistant_message.clone().unwrap_or_default(),
+                    branch: None,
+                    checkout: None,
+                },
+                _ => return Ok(None),
+            };
+            sidecar.later(0, move |sidecar| {
+                sidecar
+                    .engine
+                    .observe_excluded(&conversation, &[Activity { id: None, at: now, what }])
+            });
             return Ok(None);
         }
         let project = known.unwrap_or_else(|| sidecar.projects.find_or_create(&site, now));
-        let conversation = head(payload.session_id.as_deref().unwrap_or("unknown"), 200).to_owned();
         let client = hello.variable("CLAUDE_PID");
         let cleared = client
             .filter(|_| payload.source.as_deref() == Some("clear"))
@@ -305,7 +319,11 @@ impl<'a> Hook<'a> {
             is_typed,
             explains: false,
         };
-        let log = engine.recall(&prompt, &mut block)?;
+        let mut log = engine.recall(&prompt, &mut block)?;
+        // The agent may have written it in a private turn.
+        if !is_typed {
+            log.query.clear();
+        }
         self.context.lock().previous_prompt = Some(head(text, 300).to_owned());
         self.deliver(block, Some(log), makes_up)
     }

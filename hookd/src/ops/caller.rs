@@ -372,10 +372,11 @@ impl<'a> Caller<'a> {
         Ok(result)
     }
 
-    /// What an agent's conversation must not give away.
-    fn privacy(&self) -> Result<Option<Privacy>> {
-        let conversation = self.conversation.as_ref().filter(|_| self.actor == Actor::Agent);
-        conversation.inspect(|_| self.settle()).map(|id| self.engine.privacy_of(id)).transpose()
+    /// What the caller's conversation must not give away.
+    pub(super) fn privacy(&self) -> Result<Option<Privacy>> {
+        let Some(conversation) = &self.conversation else { return Ok(None) };
+        self.settle();
+        self.engine.privacy_of(conversation).map(Some)
     }
 
     pub fn remark(&self, remark: String) {

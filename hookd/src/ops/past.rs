@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
 use aelf_memory::embed::ModelState;
+use aelf_memory::policy::Right;
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -66,6 +67,7 @@ impl Caller<'_> {
             only.map_or(reason.is_declined(), |root| *reason == Reason::DeclinedIn(root.clone()))
         };
         if self.sidecar.gaps.all().iter().any(|gap| ends(&gap.reason)) {
+            self.may(Right::LearnAgain)?;
             self.sidecar.gaps.edit(self.engine, |gaps| gaps.retain(|gap| !ends(&gap.reason)))?;
             self.engine.write("", |change| change.unset_older(CURSORS, Timestamp::MAX))?;
         }

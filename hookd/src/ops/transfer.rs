@@ -65,8 +65,13 @@ impl Caller<'_> {
             .into_iter()
             .for_each(|name| _ = projects.create_named(name, self.engine.now()));
         projects.save(self.engine)?;
-        let imported =
-            self.engine.adopt(foreign, &here, &|name| projects.named(name), self.actor)?;
+        let imported = self.engine.adopt(
+            foreign,
+            &here,
+            &|name| projects.named(name),
+            self.actor,
+            self.privacy()?,
+        )?;
         [here, Default::default()].iter().for_each(|scope| self.sidecar.after_write(scope));
         Ok(imported)
     }
@@ -80,7 +85,8 @@ impl Operation for Import {
             (caller.scope_to_write()?, caller.cwd.join(&self.file), caller.engine.now());
         let imported = match &self.lines {
             Some(lines) => {
-                caller.engine.in_bulk(|| caller.engine.import(lines, &scope, caller.actor))
+                let screen = caller.privacy()?;
+                caller.engine.in_bulk(|| caller.engine.import(lines, &scope, caller.actor, screen))
             }
             None if path.is_file() && markdown::is_markdown(&path) => {
                 markdown::read_file(&path, now).and_then(|notes| caller.adopt(notes))

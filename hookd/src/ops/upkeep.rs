@@ -213,10 +213,18 @@ impl Operation for Backup {
     fn run(&self, caller: &Caller) -> Result<Kept> {
         caller.settle();
         let config = caller.sidecar.config.get();
-        let backups = match self.list {
-            true => Backups { home: &caller.sidecar.home, config: &config }.list(),
-            false => vec![caller.sidecar.back_up()?],
-        };
+        let mut backups = Backups { home: &caller.sidecar.home, config: &config }.list();
+        // Each new one pushes an old one out.
+        let is_too_soon = backups.first().is_some_and(|last| {
+            caller.engine.now().duration_since(last.at).as_hours() < 12
+                && caller.may(Right::EraseEarly).is_err()
+        });
+        if !self.list && is_too_soon {
+            caller.remark("An agent takes one backup in 12 hours. This is the latest.".to_owned());
+            backups.truncate(1);
+        } else if !self.list {
+            backups = vec![caller.sidecar.back_up()?];
+        }
         let is_local = config.backup_dir == crate::config::Config::default().backup_dir;
         Ok(Kept { backups, synced_folders: if is_local { synced_folders() } else { Vec::new() } })
     }

@@ -95,11 +95,13 @@ impl Traces {
                 let part = |name| trace.name(name).map(|part| part.as_str());
                 for (name, commits) in [("made", &mut traces.made), ("logged", &mut traces.logged)]
                 {
-                    let commit = part(name).filter(|id| {
-                        commits.len() < MAX_COMMITS
-                            && id.contains(char::is_numeric)
-                            && id.contains(char::is_alphabetic)
-                    });
+                    // At the start of a line, it may also be a number or a word.
+                    let is_commit = |id: &&str| {
+                        name == "made"
+                            || id.contains(char::is_numeric) && id.contains(char::is_alphabetic)
+                    };
+                    let commit =
+                        part(name).filter(is_commit).filter(|_| commits.len() < MAX_COMMITS);
                     commits.extend(commit.map(|id| id[..COMMIT_CHARS].to_owned()));
                 }
                 part("remote")

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use aelf_memory::policy::Actor;
 use aelf_memory::sharing::Side;
+use aelf_memory::text::hex_hash;
 use aelf_memory::{PATIENT, Scope};
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
@@ -19,8 +20,8 @@ use crate::worker::Worker;
 
 pub const SHARES: &str = "shares";
 /// Those that have ended, and still hear of purges.
-const FORMER_SHARES: &str = "former-shares";
-const AUTHOR: &str = "author";
+pub const FORMER_SHARES: &str = "former-shares";
+pub const AUTHOR: &str = "author";
 /// Between rounds while aelf is in use. After that it grows with the time since, up to the longest.
 const PAUSE: Duration = Duration::from_millis(300);
 const LONGEST_PAUSE: Duration = Duration::from_secs(120);
@@ -35,6 +36,9 @@ pub struct Share {
     /// When it began here.
     #[serde(default)]
     since: Timestamp,
+    /// A hash of the address that it was last in step with.
+    #[serde(default)]
+    server: Option<String>,
 }
 
 #[derive(Default)]
@@ -209,17 +213,34 @@ impl Sidecar {
     /// database had to be told of any.
     fn agree_on_shares(&self, record: &Record, listed: &[Listed]) -> Result<bool> {
         let (known, mut told) = (self.shares()?, false);
+        let server = Some(self.server());
         for share in &known {
             match listed.iter().find(|one| one.name == share.name).and_then(|one| one.is_mine) {
-                Some(true) => {}
+                Some(true) if share.server == server => {}
+                Some(true) => self.edit_shares(|shares| {
+                    for one in shares.iter_mut().filter(|one| *one == share) {
+                        one.server.clone_from(&server);
+                    }
+                })?,
                 Some(false) => self.edit_shares(|shares| shares.retain(|one| one != share))?,
+                // Another database may be other people's.
+                None if share.server.is_some() && share.server != server => {
+                    self.edit_shares(|shares| shares.retain(|one| one != share))?;
+                    let advice = format!(
+                        "aelf no longer shares {}, as postgres_url names another database. `aelf share` shares it there.",
+                        share.name
+                    );
+                    self.alerts.raise(&share.name, advice);
+                }
                 None => told = self.join(record, share).map(|()| true)?,
             }
         }
         for there in listed.iter().filter(|one| {
             one.is_mine == Some(true) && known.iter().all(|share| share.name != one.name)
         }) {
+            let former = self.former_shares()?.into_iter().rfind(|one| one.name == there.name);
             let scope = match (there.name.split_once(':'), there.project.clone()) {
+                _ if let Some(former) = former.filter(|one| one.server == server) => former.scope,
                 (Some(("project", _)), Some(passport)) => {
                     Scope::of_project(self.projects.admit(passport, self.engine.now()))
                 }
@@ -230,12 +251,21 @@ impl Sidecar {
                 _ => continue,
             };
             if self.shares()?.iter().all(|share| share.scope != scope) {
-                self.edit_shares(|shares| {
-                    shares.push(Share { name: there.name.clone(), scope, since: self.engine.now() })
-                })?;
+                self.edit_shares(|shares| shares.push(self.new_share(there.name.clone(), scope)))?;
             }
         }
         Ok(told)
+    }
+
+    fn new_share(&self, name: String, scope: Scope) -> Share {
+        Share { name, scope, since: self.engine.now(), server: Some(self.server()) }
+    }
+
+    /// Tells databases apart, whatever the account and the options.
+    fn server(&self) -> String {
+        let config = self.config.get();
+        let address = config.postgres_url.rsplit('@').next().unwrap_or_default();
+        hex_hash(&[address.split('?').next().unwrap_or_default().trim()])
     }
 
     fn join(&self, record: &Record, share: &Share) -> Result<()> {
@@ -254,8 +284,7 @@ impl Sidecar {
             };
             let current =
                 self.shares()?.into_iter().find(|one| one.name == name && one.scope == scope);
-            let share =
-                current.unwrap_or(Share { name, scope: scope.clone(), since: self.engine.now() });
+            let share = current.unwrap_or(self.new_share(name, scope.clone()));
             self.join(record, &share)?;
             for left in self
                 .shares()?

@@ -25,6 +25,7 @@ use jiff::Timestamp;
 pub(crate) use privacy::FOLDER as PRIVACY;
 pub use privacy::Privacy;
 use serde::{Deserialize, Serialize};
+pub(crate) use snapshot::snapshot_key;
 pub use snapshot::{Snapshot, Task};
 
 use crate::Engine;
@@ -61,6 +62,8 @@ pub enum What {
     OwnCommand,
     /// A turn begins with a private part, in something other than a message.
     Private,
+    /// This conversation takes up the last turn of that one.
+    Continues(String),
     /// The agent makes a call, so a message that seemed its last was not.
     Working,
     /// These were in what the agent read or was shown.
@@ -222,6 +225,27 @@ impl Activity {
     }
 }
 
+/// Whether a statement may yet turn out to be a remark on the work of its turn.
+pub(crate) fn is_tentative(store: &Reader, memory: &Memory, now: Timestamp) -> bool {
+    let is_recent = memory.heard.is_some() && now.duration_since(memory.at) < privacy::LONG_TURN;
+    let Some(conversation) = memory.conversation.as_ref().filter(|_| is_recent) else {
+        return false;
+    };
+    let progress = Progress::of(store, conversation, &memory.scope);
+    progress.tentative.contains(&memory.id) && progress.snapshot.stopped_at < Some(memory.at)
+}
+
+impl Progress {
+    fn key(conversation: &str, scope: &Scope) -> String {
+        format!("{CONVERSATIONS}/{conversation}/{}", scope.key())
+    }
+
+    /// An older build's notes on a conversation are not worth failing for.
+    fn of(store: &Reader, conversation: &str, scope: &Scope) -> Self {
+        store.setting(&Self::key(conversation, scope)).ok().flatten().unwrap_or_default()
+    }
+}
+
 fn scheduled_mark(prompt: &str) -> Hash {
     hash(&["scheduled", prompt.trim()])
 }
@@ -244,7 +268,10 @@ impl Engine {
         let mut novel = Vec::new();
         let (reread_until, known) = self.read(|store| {
             let reread_until = store.setting(REREAD_UNTIL)?;
-            for activity in &activities {
+            for activity in &mut activities {
+                if let What::Continues(earlier) = &activity.what {
+                    activity.what = Privacy::of(store, earlier)?.handed_on(activity.at);
+                }
                 novel.push(activity.novelty(store, reread_until)?.is_some());
             }
             Ok((reread_until, Privacy::of(store, conversation)?))
@@ -272,9 +299,7 @@ impl Engine {
             }
         }
         self.write("", |change| {
-            let key = format!("{CONVERSATIONS}/{conversation}/{}", scope.key());
-            // An older build's notes on a conversation are not worth failing for.
-            let progress = change.setting(&key).ok().flatten().unwrap_or_default();
+            let progress = Progress::of(change, conversation, scope);
             let privacy = Privacy::of(change, conversation)?;
             let mut capture = Capture {
                 at: change.now,
@@ -307,7 +332,7 @@ impl Engine {
             capture.change.actor = Actor::Upkeep;
             capture.save_turns()?;
             capture.save_snapshot()?;
-            capture.change.set(&key, &capture.progress)?;
+            capture.change.set(&Progress::key(conversation, scope), &capture.progress)?;
             if capture.privacy != privacy {
                 capture.change.set(&Privacy::key(conversation), &capture.privacy)?;
             }
@@ -359,7 +384,7 @@ impl Capture<'_, '_> {
                     summaries.into_iter().try_for_each(|summary| self.on_summary(summary))?;
                 }
             }
-            What::Private | What::Working | What::Secrets(_) => {}
+            What::Private | What::Continues(_) | What::Working | What::Secrets(_) => {}
             _ if is_private => {}
             What::Said(..) | What::Reported(_) if is_unheard => {}
             What::Said(speaker, text) => self.add_to_turn(*speaker, text)?,

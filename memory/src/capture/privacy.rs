@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Activity, Call, Capture, Message, Outcome, Target, What, keep_last};
 use crate::Engine;
+use crate::policy::Actor;
 use crate::record::Memory;
 use crate::redact::{Known, asks_for_a_secret, has_private_part};
 use crate::store::Reader;
@@ -13,7 +14,7 @@ use crate::store::Reader;
 /// The settings folder of each conversation's [`Privacy`], which holds no text and so outlasts a purge.
 pub(crate) const FOLDER: &str = "private";
 /// How long ago a turn is taken to have begun, if its prompt is not known.
-const LONG_TURN: SignedDuration = SignedDuration::from_hours(1);
+pub(super) const LONG_TURN: SignedDuration = SignedDuration::from_hours(1);
 const MAX_SPELLS: usize = 1000;
 
 /// What a conversation must not give away, in any project. It goes by time, as hooks and
@@ -54,6 +55,11 @@ impl Privacy {
 
     pub fn covers(&self, at: Timestamp) -> bool {
         self.spells.iter().any(|spell| spell.covers(at))
+    }
+
+    /// What a conversation that takes this one up has to know.
+    pub(super) fn handed_on(self, at: Timestamp) -> What {
+        if self.covers(at) { What::Private } else { What::Secrets(self.secrets) }
     }
 
     /// A subagent can work on after the turn that started it.
@@ -129,17 +135,20 @@ impl Privacy {
         }
     }
 
-    /// A memory that the agent writes, as it may be stored.
+    /// A memory that is written from within the conversation, as it may be stored.
     pub(crate) fn screen_memory(
         &self,
+        actor: Actor,
         memory: &Memory,
         before: Option<&Memory>,
         now: Timestamp,
     ) -> Result<Memory> {
-        ensure!(
-            !self.covers(now) || before.is_some_and(|before| before.text == memory.text),
-            "this turn has a <private> part, so nothing that the agent writes in it is kept"
-        );
+        let words = |one: &Memory| {
+            serde_json::json!([one.text, one.interpretation, one.tags, one.metadata, one.details])
+        };
+        if before.map(words) != Some(words(memory)) {
+            self.check_writer(actor, now)?;
+        }
         let mut document = serde_json::to_value(memory)?;
         for field in ["text", "interpretation", "tags", "metadata", "details"] {
             if let Some(value) = document.get_mut(field) {
@@ -147,6 +156,14 @@ impl Privacy {
             }
         }
         Ok(serde_json::from_value(document)?)
+    }
+
+    pub(crate) fn check_writer(&self, actor: Actor, now: Timestamp) -> Result<()> {
+        ensure!(
+            actor != Actor::Agent || !self.covers(now),
+            "this turn has a <private> part, so nothing that the agent writes in it is kept"
+        );
+        Ok(())
     }
 
     pub(super) fn learn_from(&mut self, other: &Self) {
@@ -189,6 +206,7 @@ impl What {
             | Self::Scheduled(_)
             | Self::Private
             | Self::Working
+            | Self::Continues(_)
             | Self::Secrets(_) => Vec::new(),
         }
     }
@@ -197,6 +215,27 @@ impl What {
 impl Engine {
     pub fn privacy_of(&self, conversation: &str) -> Result<Privacy> {
         self.read(|store| Privacy::of(store, conversation))
+    }
+
+    /// Notes only when the turns of an excluded place begin and end, as the agent may finish one elsewhere.
+    pub fn observe_excluded(&self, conversation: &str, activities: &[Activity]) -> Result<()> {
+        self.write("", |change| {
+            let known = Privacy::of(change, conversation)?;
+            let mut privacy = known.clone();
+            for activity in activities {
+                match activity.what {
+                    What::Message(_) => {
+                        privacy.note(&Activity { id: None, at: activity.at, what: What::Private })
+                    }
+                    _ => privacy.note(activity),
+                }
+            }
+            if privacy == known {
+                Ok(())
+            } else {
+                change.set(&Privacy::key(conversation), &privacy)
+            }
+        })
     }
 }
 

@@ -121,7 +121,7 @@ pub(super) fn commits_in(output: &str) -> impl Iterator<Item = (String, String)>
 #[serde(default)]
 pub struct Draft {
     snapshot: Snapshot,
-    stopped_at: Option<Timestamp>,
+    pub stopped_at: Option<Timestamp>,
     /// The last prompt only stated things, so the reply only acknowledges them.
     nothing_asked: bool,
     /// A call has succeeded since the last prompt.
@@ -211,6 +211,10 @@ impl Draft {
     }
 }
 
+pub(crate) fn snapshot_key(conversation: &str) -> String {
+    format!("snapshot:{conversation}")
+}
+
 impl Capture<'_, '_> {
     pub(super) fn on_stop(&mut self, reply: &str, branch: Option<&str>, checkout: Option<&str>) {
         let draft = &mut self.progress.snapshot;
@@ -231,14 +235,11 @@ impl Capture<'_, '_> {
         draft.due = true;
     }
 
-    fn snapshot_key(&self) -> String {
-        format!("snapshot:{}", self.conversation)
-    }
-
     /// Whether the user has since had this conversation's snapshot forgotten, or something in it purged.
     pub(super) fn is_snapshot_forgotten(&self) -> Result<bool> {
         let snapshot = self.new_memory(Kind::Snapshot, Source::User, "");
-        self.change.was_forgotten(&Memory { key: Some(self.snapshot_key()), ..snapshot })
+        self.change
+            .was_forgotten(&Memory { key: Some(snapshot_key(self.conversation)), ..snapshot })
     }
 
     /// The start of a reply, without the sentences that echo a memory.
@@ -295,7 +296,7 @@ impl Capture<'_, '_> {
         });
         let mut snapshot = Snapshot { failing: failing.collect(), ..snapshot.clone() };
         keep_last(&mut snapshot.failing, 2);
-        let key = self.snapshot_key();
+        let key = snapshot_key(self.conversation);
         let source = if self.progress.unattended { Source::Unattended } else { Source::Agent };
         let known = self.change.by_key(self.scope, &key)?;
         if snapshot.is_empty() && known.is_none() || snapshot.text().is_empty() {
@@ -306,9 +307,12 @@ impl Capture<'_, '_> {
             at: *at,
             ..self.new_memory(Kind::Snapshot, source, &snapshot.text())
         };
-        if self.change.was_forgotten(&fresh)?
-            || known.as_ref().is_some_and(|known| known.text == fresh.text || known.at > fresh.at)
-        {
+        if self.change.was_forgotten(&fresh)? {
+            // The draft may repeat what was purged.
+            self.progress.snapshot.snapshot = Snapshot::default();
+            return Ok(());
+        }
+        if known.as_ref().is_some_and(|known| known.text == fresh.text || known.at > fresh.at) {
             return Ok(());
         }
         let (details, action) = (

@@ -45,8 +45,8 @@ const DUE: [Pass; 2] = [passes::expiry, passes::overdue];
 pub struct Options<'a> {
     /// Shared scopes that another machine is dreaming over, or that cannot be reached.
     pub except: &'a [Scope],
-    /// Projects that may be one with any other, so that a rule in both holds in no third.
-    pub unidentified: &'a [Id],
+    /// Projects whose rules are never made global: they may be one with any other, or are shared.
+    pub kept_apart: &'a [Id],
     pub dry_run: bool,
     /// Look at every memory, and not just at those written since the last dream.
     pub all: bool,
@@ -105,7 +105,7 @@ struct Night<'a> {
     fresh: &'a [Memory],
     /// Whether they are few enough to compare each with all of the scope.
     thorough: bool,
-    unidentified: &'a [Id],
+    kept_apart: &'a [Id],
     /// Those that a planned step retires.
     leaving: &'a mut HashSet<Id>,
     planned: &'a mut HashSet<Hash>,
@@ -121,7 +121,7 @@ fn step_identity(what: &str, memories: impl IntoIterator<Item = Id>, detail: &st
 /// What a dream has planned so far, which in a dry run the store does not tell.
 #[derive(Default)]
 struct Plans {
-    unidentified: Vec<Id>,
+    kept_apart: Vec<Id>,
     steps: HashSet<Hash>,
     leaving: HashSet<Id>,
 }
@@ -158,7 +158,7 @@ impl Engine {
             change: *journal.unfinished.get_or_insert_with(|| new_id(self.now())),
             ..Report::default()
         };
-        let mut plans = Plans { unidentified: options.unidentified.to_vec(), ..Plans::default() };
+        let mut plans = Plans { kept_apart: options.kept_apart.to_vec(), ..Plans::default() };
         if options.all {
             journal.examined.clear();
         }
@@ -256,7 +256,7 @@ impl Engine {
                 scope,
                 fresh,
                 thorough,
-                unidentified: &plans.unidentified,
+                kept_apart: &plans.kept_apart,
                 leaving: &mut plans.leaving,
                 planned: &mut plans.steps,
                 steps: Vec::new(),

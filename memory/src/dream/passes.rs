@@ -159,10 +159,10 @@ pub fn standing(night: &mut Night) -> Result<()> {
 
 /// A rule that the user has stated in two projects holds in all.
 pub fn everywhere(night: &mut Night) -> Result<()> {
-    let unidentified = night.unidentified;
+    let kept_apart = night.kept_apart;
     let is_own_rule = |memory: &Memory| {
         memory.is_rule()
-            && memory.scope.project.is_none_or(|project| !unidentified.contains(&project))
+            && memory.scope.project.is_none_or(|project| !kept_apart.contains(&project))
             && !memory.locked
             && memory.key.is_none()
             && memory.place().is_empty()

@@ -136,7 +136,7 @@ fn a_dream_that_is_stopped_goes_on_as_the_same_change() {
     let engine = bench.open();
     let lines: String =
         (0..1500).map(|n| format!("{{\"text\": \"Job {n} ran yesterday\"}}\n")).collect();
-    engine.import(&lines, &Scope::default(), crate::policy::Actor::User).unwrap();
+    engine.import(&lines, &Scope::default(), crate::policy::Actor::User, None).unwrap();
     assert!(engine.dream(Options::default(), |_| anyhow::bail!("killed")).is_err());
 
     let report = dream(&bench.open(), false);

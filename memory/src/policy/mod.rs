@@ -175,7 +175,8 @@ fn judge_write(
     };
     let [was_live, is_live] = [before, after].map(|state| state.status == Status::Live);
     let has_expired = after.status == Status::Expired && !before.is_live(now);
-    let is_reworded = before.text != after.text || before.kind != after.kind;
+    let is_narrowed = is_outsider && !after.place().is_empty() && before.place() != after.place();
+    let is_reworded = before.text != after.text || before.kind != after.kind || is_narrowed;
     let is_retired = was_live && !is_live && !has_expired || before.expires_at != after.expires_at;
     let is_annotated = (before.priority, &before.metadata, &before.interpretation)
         != (after.priority, &after.metadata, &after.interpretation);
@@ -214,6 +215,9 @@ fn judge_write(
             before,
             "only the user speaks in the user's name, or brings their words back",
         );
+    }
+    if before.turn().is_some() && !was_live && is_live {
+        return refuse(before, "{id} holds the user's words, so only the user brings it back");
     }
     if after.is_users() && before.guards != after.guards {
         return refuse(before, "only the user changes what a rule guards, in a terminal");

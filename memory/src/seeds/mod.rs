@@ -17,6 +17,7 @@ use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use crate::Engine;
+use crate::capture::Privacy;
 use crate::policy::{Actor, Right};
 use crate::record::{Edge, Id, Kind, Memory, Relation, Scope, Source, Status};
 use crate::remember::Occasion;
@@ -144,9 +145,11 @@ impl Engine {
         here: &Scope,
         projects: &dyn Fn(&str) -> Option<Id>,
         actor: Actor,
+        screen: Option<Privacy>,
     ) -> Result<Imported> {
         let Foreign { system, items, links, files } = foreign;
         self.write_as(actor, &format!("imported from {system}"), |change| {
+            change.screen = screen;
             let (mut tally, mut ids) = (Imported::default(), HashMap::default());
             let mut present = HashSet::default();
             for mut item in items.into_iter().filter(|item| !item.memory.text.trim().is_empty()) {
@@ -172,6 +175,7 @@ impl Engine {
                 for memory in
                     item.past.iter_mut().map(|step| &mut step.after).chain([&mut item.memory])
                 {
+                    *memory = change.screened(memory, None)?.into_owned();
                     (memory.id, memory.scope) = (id, scope.clone());
                     memory.add_tags(automatic_tags(&memory.text));
                     if actor.may(Right::SpeakAsUser).is_err() {

@@ -15,6 +15,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::Engine;
+use crate::capture::is_tentative;
 use crate::embed::{DIMENSIONS, MODEL_SETTING};
 use crate::notice::quoted;
 use crate::policy::{Act, Actor, judge};
@@ -142,11 +143,14 @@ impl Side<'_> {
                 events: Vec::new(),
             };
             for id in ids {
+                let memory = store.get(id)?.filter(|one| one.scope == *self.scope);
+                // Its events stay unsent, which brings it up again in the next round.
+                if memory.as_ref().is_some_and(|one| is_tentative(store, one, self.engine.now())) {
+                    continue;
+                }
                 let unsent = store.unsent_events(id)?;
                 outgoing.events.extend(unsent.iter().map(|event| (id, event.id)));
-                let Some(mut memory) = store.get(id)?.filter(|one| one.scope == *self.scope) else {
-                    continue;
-                };
+                let Some(mut memory) = memory else { continue };
                 // It was taken for a rule at first, and may have been sent as one.
                 if memory.kind == Kind::Remark && !unsent.is_empty() {
                     memory.status = Status::Deleted;
@@ -265,7 +269,8 @@ impl Side<'_> {
                 return false;
             };
             let [before, after] = [before, after].map(|one| {
-                (&one.text, one.kind, one.status, one.expires_at, &one.guards, &one.metadata)
+                let reach = (one.expires_at, &one.guards, one.place());
+                (&one.text, one.kind, one.status, reach, &one.metadata)
             });
             before != after && self.actor(event.by.as_deref()) == Actor::Teammate
         };

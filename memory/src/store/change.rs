@@ -24,7 +24,7 @@ pub struct Change<'a> {
     pub id: Id,
     pub now: Timestamp,
     pub actor: Actor,
-    /// That of the conversation in which an agent makes it.
+    /// That of the conversation in which it is made.
     pub screen: Option<Privacy>,
     /// Why the next events happen, in words for the user.
     pub cause: String,
@@ -114,16 +114,25 @@ impl<'a> Change<'a> {
         if before.as_ref() == Some(memory) {
             return Ok(());
         }
-        let screened = self
-            .screen
-            .as_ref()
-            .map(|privacy| privacy.screen_memory(memory, before.as_ref(), self.now))
-            .transpose()?;
-        let memory = screened.as_ref().unwrap_or(memory);
+        let memory = &*self.screened(memory, before.as_ref())?;
         self.put(memory, before.as_ref())?;
         let state = |memory: Memory| State::Memory(Box::new(memory));
         let (before, after) = (before.map(state), Some(state(memory.clone())));
         self.append(&Event { valence, before, after, ..self.event(memory.id, action) })
+    }
+
+    /// `memory` as the conversation that it is written in lets it be stored.
+    pub(crate) fn screened<'m>(
+        &self,
+        memory: &'m Memory,
+        before: Option<&Memory>,
+    ) -> Result<Cow<'m, Memory>> {
+        match &self.screen {
+            Some(privacy) => {
+                privacy.screen_memory(self.actor, memory, before, self.now).map(Cow::Owned)
+            }
+            None => Ok(Cow::Borrowed(memory)),
+        }
     }
 
     /// Stores data that aelf derives and can derive again. Its event keeps no text.
@@ -222,7 +231,11 @@ impl<'a> Change<'a> {
     }
 
     pub fn link(&mut self, edge: Edge) -> Result<()> {
-        let edge = Edge { at: edge.at.or(Some(self.now)), ..edge };
+        let mut edge = Edge { at: edge.at.or(Some(self.now)), ..edge };
+        if let Some((privacy, note)) = self.screen.as_ref().zip(edge.note.as_mut()) {
+            privacy.check_writer(self.actor, self.now)?;
+            *note = privacy.mask(note);
+        }
         if self.put_edge(&edge)? {
             let event = self.event(edge.from, Action::Linked);
             self.append(&Event { after: Some(State::Edge(edge)), ..event })?;
