@@ -3,5 +3,5 @@
 use aelf_hook_client::hook::{Answer, forward};
 
 fn main() {
-    forward(Answer::Discard);
+    forward(Answer::Discard, aelf_agents::VARIABLES);
 }

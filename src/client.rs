@@ -6,11 +6,11 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
+use aelf_agents::{VARIABLES, actor_of};
 use aelf_hook_client::Home;
 use aelf_hook_client::connect::{self, Reply};
-use aelf_hook_client::wire::{Hello, Tag, read_frame};
+use aelf_hook_client::wire::{FROM_A_PROGRAM, Hello, ON_A_TERMINAL, Tag, read_frame};
 use aelf_hookd::ops::{Invocation, Place, Request, Share, SkillOps};
-use aelf_hookd::{ON_A_TERMINAL, actor_of};
 use aelf_memory::policy::Right;
 use aelf_memory::text::decode;
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -64,13 +64,13 @@ impl Client {
     pub fn new(home: Home) -> Self {
         let is_on_a_terminal =
             io::stdin().is_terminal() || io::stdout().is_terminal() || io::stderr().is_terminal();
-        let hello = Hello::of_this_process();
+        let hello = Hello::of_this_process(VARIABLES);
         Self { home, hello: if is_on_a_terminal { hello.with(ON_A_TERMINAL, 1) } else { hello } }
     }
 
     /// The same, but never in the user's name.
     pub fn for_a_program(self) -> Self {
-        Self { hello: self.hello.with("CLAUDE_CODE_CHILD_SESSION", 1), ..self }
+        Self { hello: self.hello.with(FROM_A_PROGRAM, 1), ..self }
     }
 
     /// Runs an operation, and starts the sidecar for it if need be.

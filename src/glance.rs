@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal, Read, Write};
 use std::process::{Command, Stdio};
 
 use aelf_hook_client::platform::{BROWSER_OPENER, open_private};
+use aelf_hook_client::wire;
 use aelf_hookd::ops::{Invocation, Request};
 use anyhow::Result;
 use serde_json::Value;
@@ -18,9 +19,9 @@ pub fn status_line(mut client: Client, invocation: Invocation) -> Result<Output>
     }
     let session: Value = serde_json::from_slice(&input).unwrap_or_default();
     for (name, field) in [
-        ("CLAUDE_CODE_SESSION_ID", "/session_id"),
+        (wire::CONVERSATION, "/session_id"),
         ("PWD", "/cwd"),
-        ("CLAUDE_PROJECT_DIR", "/workspace/project_dir"),
+        (wire::LAUNCH_DIR, "/workspace/project_dir"),
     ] {
         if let Some(value) = session.pointer(field).and_then(Value::as_str) {
             client.hello = client.hello.with(name, value);

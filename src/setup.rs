@@ -110,6 +110,7 @@ impl Target {
         learn_the_past: bool,
     ) -> Result<Value> {
         let wired = Wired {
+            agent: "claude".to_owned(),
             transcripts: wiring::claude_dir()?.join("projects"),
             only: self.project()?,
             is_wired,
@@ -326,7 +327,7 @@ fn fire(wiring: &Wiring, home: &Home) -> Result<()> {
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()?;
-    hook.stdin.take().context("no pipe")?.write_all(br#"{"hook_event_name":"AelfPing"}"#)?;
+    hook.stdin.take().context("no pipe")?.write_all(aelf_hook_client::hook::PING)?;
     let answer: Value = serde_json::from_slice(&hook.wait_with_output()?.stdout)
         .context("the hook gave no answer")?;
     ensure!(

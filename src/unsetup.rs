@@ -85,7 +85,7 @@ impl Unsetup {
     }
 
     fn confirm(&self, client: &Client) -> Result<()> {
-        aelf_hookd::actor_of(&client.hello).may(Right::EraseAll)?;
+        aelf_agents::actor_of(&client.hello).may(Right::EraseAll)?;
         if self.yes {
             return Ok(());
         }

@@ -3,7 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use aelf_hook_client::home::{claude_files, path_variable};
+use aelf_agents::claude::files;
 use aelf_hook_client::platform::is_executable;
 use aelf_hookd::ops::Check;
 use aelf_installer::settings::SettingsFile;
@@ -15,8 +15,10 @@ const SETUP_AGAIN: &str = "Run `aelf setup`.";
 
 /// Claude Code's folder, and the file that has its MCP servers.
 pub fn claude_paths() -> Result<(PathBuf, PathBuf)> {
-    let chosen = path_variable("CLAUDE_CONFIG_DIR").map(std::path::absolute).transpose()?;
-    claude_files(chosen).context("neither CLAUDE_CONFIG_DIR nor HOME is set")
+    let hello = aelf_hook_client::wire::Hello::of_this_process(aelf_agents::VARIABLES);
+    files::folder(&hello)
+        .zip(files::state_file(&hello))
+        .context("neither CLAUDE_CONFIG_DIR nor HOME is set")
 }
 
 pub fn claude_dir() -> Result<PathBuf> {

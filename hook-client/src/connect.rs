@@ -84,7 +84,7 @@ fn start(home: &Home, deadline: Instant) -> io::Result<Stream> {
         let due = launched.is_none_or(|at| at.elapsed() > RELAUNCH_AFTER);
         if due && turn.try_lock().is_ok() && !is_alive(home) {
             let _ = fs::remove_file(home.start_failure());
-            // The child starts the sidecar and exits. Claude Code kills the descendants of
+            // The child starts the sidecar and exits. An agent may kill the descendants of
             // a hook that times out, and only an orphan escapes that.
             sidecar_command(home)?.arg("--detach").status()?;
             launched = Some(Instant::now());

@@ -111,14 +111,6 @@ pub fn path_variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
-/// Claude Code's folder, and the file that has its MCP servers, given `CLAUDE_CONFIG_DIR`.
-pub fn claude_files(chosen: Option<PathBuf>) -> Option<(PathBuf, PathBuf)> {
-    match chosen {
-        Some(dir) => Some((dir.clone(), dir.join(".claude.json"))),
-        None => env::home_dir().map(|home| (home.join(".claude"), home.join(".claude.json"))),
-    }
-}
-
 pub fn beside_this_executable(name: &str) -> io::Result<PathBuf> {
     let this = env::current_exe()?;
     // Linux follows a link to the executable by itself, and macOS does not.

@@ -3,13 +3,14 @@
 //! Whatever happens, it exits with 0, within its budget, having printed a complete answer or
 //! nothing.
 
+use std::ffi::OsString;
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 use std::{env, panic, process, thread};
 
-use crate::wire::{Hello, Tag, write_frame};
+use crate::wire::{self, Hello, Tag, write_frame};
 use crate::{Home, connect, platform};
 
 const BUDGET: Duration = Duration::from_millis(150);
@@ -17,10 +18,13 @@ const BUDGET: Duration = Duration::from_millis(150);
 const SESSION_START_BUDGET: Duration = Duration::from_secs(2);
 /// Kept back from the budget for starting and ending the process.
 const EXIT_MARGIN: Duration = Duration::from_millis(10);
-/// Ten times the largest payload seen from Claude Code, an edit of a large file.
+/// Ten times the largest payload seen from an agent, an edit of a large file.
 pub const MAX_PAYLOAD_BYTES: u64 = 32 << 20;
 /// The miss file stops growing here if no sidecar ever comes to read it.
 const MAX_MISSES: u64 = 1 << 16;
+
+/// The input with which `aelf setup` sees that a hook gets through.
+pub const PING: &[u8] = br#"{"hook_event_name":"AelfPing"}"#;
 
 /// In the miss file: a SessionStart, whose briefing is still owed.
 pub const MISSED_SESSION_START: u8 = b'S';
@@ -35,11 +39,12 @@ pub enum Answer {
     Discard,
 }
 
-/// Forwards standard input to the sidecar.
-pub fn forward(answer: Answer) {
+/// Forwards standard input to the sidecar, with those of the `variables` that are set.
+pub fn forward(answer: Answer, variables: &[&[&str]]) {
     let started = Instant::now();
     panic::set_hook(Box::new(|_| process::exit(0)));
-    let Ok(home) = Home::from_env_or(argument("--home"), argument("--cache")) else { return };
+    let [dir, cache] = ["--home", "--cache"].map(|flag| argument(flag).map(PathBuf::from));
+    let Ok(home) = Home::from_env_or(dir, cache) else { return };
     let watched = home.clone();
     // One watchdog covers every call that can block: stdin, connect, write and read.
     thread::spawn(move || {
@@ -50,14 +55,24 @@ pub fn forward(answer: Answer) {
         count_miss(&watched);
         process::exit(0);
     });
-    if relay(&home, answer, started).is_err() {
+    if relay(&home, &hello(variables), answer, started).is_err() {
         let _never_twice = io::stdout().lock();
         count_miss(&home);
         process::exit(0);
     }
 }
 
-fn relay(home: &Home, answer: Answer, started: Instant) -> io::Result<()> {
+fn hello(variables: &[&[&str]]) -> Hello {
+    let mut hello = Hello::of_this_process(variables).with(wire::CLIENT_PID, platform::parent_id());
+    for (flag, name) in [("--agent", wire::AGENT), ("--event", wire::EVENT)] {
+        if let Some(value) = argument(flag) {
+            hello = hello.with(name, value.display());
+        }
+    }
+    hello
+}
+
+fn relay(home: &Home, hello: &Hello, answer: Answer, started: Instant) -> io::Result<()> {
     let mut payload = Vec::with_capacity(1 << 16);
     io::stdin().take(MAX_PAYLOAD_BYTES + 1).read_to_end(&mut payload)?;
     if payload.len() as u64 > MAX_PAYLOAD_BYTES {
@@ -66,13 +81,12 @@ fn relay(home: &Home, answer: Answer, started: Instant) -> io::Result<()> {
     if payload.is_empty() {
         return Ok(());
     }
-    IS_SESSION_START.get_or_init(|| is_session_start(&payload));
-    let reply =
-        connect::request(home, &Hello::of_this_process(), Tag::Hook, &payload, deadline(started))?;
+    IS_SESSION_START.get_or_init(|| is_session_start(hello, &payload));
+    let reply = connect::request(home, hello, Tag::Hook, &payload, deadline(started))?;
     if reply.tag != Tag::Done {
         return Err(io::ErrorKind::InvalidData.into());
     }
-    // Claude Code would pass anything but a JSON object to the model as it is.
+    // An agent may pass anything but a JSON object to the model as it is.
     if answer == Answer::Print && reply.body.starts_with(b"{\"") && reply.body.ends_with(b"}\n") {
         let mut stdout = io::stdout().lock();
         stdout.write_all(&reply.body)?;
@@ -84,9 +98,10 @@ fn relay(home: &Home, answer: Answer, started: Instant) -> io::Result<()> {
 }
 
 /// Needs no parser: inside a JSON string, these quotes would be escaped.
-fn is_session_start(payload: &[u8]) -> bool {
+fn is_session_start(hello: &Hello, payload: &[u8]) -> bool {
     const NAME: &[u8] = b"\"SessionStart\"";
-    payload.len() < 8192 && payload.windows(NAME.len()).any(|bytes| bytes == NAME)
+    hello.variable(wire::EVENT).is_some_and(|event| event.eq_ignore_ascii_case("SessionStart"))
+        || payload.len() < 8192 && payload.windows(NAME.len()).any(|bytes| bytes == NAME)
 }
 
 fn deadline(started: Instant) -> Instant {
@@ -107,7 +122,7 @@ fn count_miss(home: &Home) {
     }
 }
 
-/// The value after `flag`. Setup passes its folders on, as Claude Code may not have the variables.
-fn argument(flag: &str) -> Option<PathBuf> {
-    env::args_os().skip_while(|argument| argument != flag).nth(1).map(PathBuf::from)
+/// The value after `flag`. Setup passes its folders on, as the agent may not have the variables.
+fn argument(flag: &str) -> Option<OsString> {
+    env::args_os().skip_while(|argument| argument != flag).nth(1)
 }

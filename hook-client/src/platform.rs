@@ -101,6 +101,10 @@ pub fn process(pid: u32) -> Option<(u32, Vec<String>)> {
     Some((words.next()?.parse().ok()?, words.collect()))
 }
 
+pub fn parent_id() -> u32 {
+    std::os::unix::process::parent_id()
+}
+
 pub fn is_executable(path: &Path) -> bool {
     path.metadata().is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0)
 }

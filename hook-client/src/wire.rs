@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use crate::home::beside_this_executable;
@@ -15,20 +16,20 @@ pub const HEADER_BYTES: usize = 9;
 /// Room for an import or export of a million memories.
 pub const MAX_BODY_BYTES: usize = 1 << 30;
 
-/// The variables that tell the sidecar who is calling. No others leave the client.
-const FORWARDED: [&str; 11] = [
-    "AELF_NAMESPACE",
-    "CLAUDE_CONFIG_DIR",
-    "CLAUDE_PID",
-    "CLAUDE_PLUGIN_ROOT",
-    "CLAUDECODE",
-    "CLAUDE_CODE_CHILD_SESSION",
-    "CLAUDE_CODE_ENTRYPOINT",
-    "CLAUDE_CODE_SESSION_ATTENDED",
-    "CLAUDE_CODE_SESSION_ID",
-    "CLAUDE_PROJECT_DIR",
-    "TERM_PROGRAM",
-];
+// aelf's own variables in a [`Hello`].
+pub const NAMESPACE: &str = "AELF_NAMESPACE";
+/// The agent that a hook was wired for, and the event, if its payload will not say.
+pub const AGENT: &str = "AELF_AGENT";
+pub const EVENT: &str = "AELF_EVENT";
+/// The process that has started a hook or the MCP server.
+pub const CLIENT_PID: &str = "AELF_CLIENT_PID";
+/// A conversation and the folder that it was started in, where no agent's variable tells them.
+pub const CONVERSATION: &str = "AELF_CONVERSATION";
+pub const LAUNCH_DIR: &str = "AELF_LAUNCH_DIR";
+/// The caller never speaks in the user's name.
+pub const FROM_A_PROGRAM: &str = "AELF_FROM_A_PROGRAM";
+/// One of the caller's streams is a terminal, as none of an agent's is.
+pub const ON_A_TERMINAL: &str = "AELF_ON_A_TERMINAL";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
@@ -125,8 +126,10 @@ pub struct Hello {
 }
 
 impl Hello {
-    pub fn of_this_process() -> Self {
-        let set = FORWARDED.iter().filter_map(|name| Some((*name, std::env::var(name).ok()?)));
+    /// Of the environment, only the namespace and the variables in `forwarded` leave the client.
+    pub fn of_this_process(forwarded: &[&[&str]]) -> Self {
+        let names = forwarded.iter().copied().flatten().chain([&NAMESPACE]);
+        let set = names.filter_map(|name| Some((*name, std::env::var(name).ok()?)));
         let cwd = std::env::current_dir().map(|dir| ("PWD", dir.to_string_lossy().into_owned()));
         let variables = set.chain(cwd).filter(|(_, value)| !value.is_empty());
         Self {
@@ -142,6 +145,11 @@ impl Hello {
 
     pub fn variable(&self, name: &str) -> Option<&str> {
         self.variables.get(name).map(String::as_str)
+    }
+
+    /// The path in a variable, which may be relative to the caller's folder.
+    pub fn path(&self, name: &str) -> Option<PathBuf> {
+        Some(Path::new(self.variable("PWD").unwrap_or("/")).join(self.variable(name)?))
     }
 
     /// The build, then `NAME=value` fields, separated by NUL, which no variable can hold.

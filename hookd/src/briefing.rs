@@ -1,13 +1,12 @@
 //! Gathers what the briefing needs to know about the place where a conversation starts.
 
-use std::path::Path;
-
+use aelf_agents::Agent;
+use aelf_hook_client::wire::Hello;
 use aelf_memory::Scope;
 use aelf_memory::recall::Block;
 use aelf_memory::views::{Briefing, Start};
 use anyhow::Result;
 
-use crate::claude::instructions;
 use crate::git;
 use crate::projects::Site;
 use crate::sidecar::Sidecar;
@@ -24,11 +23,12 @@ impl Sidecar {
         &self,
         reach: &[Scope],
         site: &Site,
-        claude_dir: Option<&Path>,
+        (agent, hello): (&dyn Agent, &Hello),
         occasion: Occasion,
         block: &mut Block,
     ) -> Result<()> {
-        let known = instructions::loaded_for(&site.root, site.main_checkout(), claude_dir);
+        let known =
+            agent.instructions(agent.folder(hello).as_deref(), &site.root, site.main_checkout());
         let is_here = self.projects.find(site) == reach[0].project;
         let (checkout, branch) = (
             Some(site.checkout()).filter(|_| is_here),

@@ -10,6 +10,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use aelf_agents::transcript::{Origin, Surroundings, read_line};
+use aelf_agents::{AGENTS, Agent, agent_named};
 use aelf_memory::capture::Activity;
 use aelf_memory::text::hex_hash;
 use anyhow::{Result, anyhow};
@@ -17,8 +19,6 @@ use jiff::Timestamp;
 use parking_lot::{Condvar, Mutex};
 use serde::{Deserialize, Serialize};
 
-use crate::claude::speakers;
-use crate::claude::transcript::{self, Pairing, Row, read_line};
 use crate::contexts;
 use crate::counters::MALFORMED;
 use crate::projects::Site;
@@ -30,12 +30,18 @@ pub const WATCHED: &str = "watched";
 const BATCH_ACTIVITIES: usize = 500;
 const BATCH_BYTES: u64 = 8 << 20;
 
-/// A folder of Claude Code's transcripts that setup was run for.
+/// A folder of an agent's transcripts that setup was run for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Watched {
+    #[serde(default = "default_agent")]
+    pub agent: String,
     pub folder: PathBuf,
     /// If aelf is wired for one project only.
     pub only: Option<PathBuf>,
+}
+
+fn default_agent() -> String {
+    AGENTS[0].name().to_owned()
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -74,7 +80,8 @@ impl Sidecar {
             self.engine.read(|store| store.setting(WATCHED))?.unwrap_or_default();
         let (mut due, mut launched) = (Vec::new(), BTreeMap::<PathBuf, Vec<PathBuf>>::new());
         let mut has_lost_folders = false;
-        for Watched { folder, only } in &watched {
+        for Watched { agent, folder, only } in &watched {
+            let Some(agent) = agent_named(Some(agent)) else { continue };
             for (path, file) in transcripts_under(folder, 4) {
                 let (cursor, changed) =
                     (self.cursor(&path)?, Timestamp::try_from(file.modified()?)?);
@@ -82,7 +89,7 @@ impl Sidecar {
                 let folder = cursor
                     .launch_dir
                     .clone()
-                    .or_else(|| is_due.then(|| transcript::launch_dir(&path)).flatten());
+                    .or_else(|| Some(is_due.then(|| agent.header(&path))??.launch_dir));
                 // Another project's is left unread, for when that is set up too.
                 let is_inside = |only: &PathBuf| {
                     folder.as_ref().is_some_and(|folder| {
@@ -91,7 +98,7 @@ impl Sidecar {
                     })
                 };
                 let is_due = is_due && only.as_ref().is_none_or(is_inside);
-                if let Some(folder) = folder.filter(|_| transcript::of_parent(&path).is_none()) {
+                if let Some(folder) = folder.filter(|_| agent.parent_transcript(&path).is_none()) {
                     has_lost_folders |= is_due
                         && only.is_none()
                         && !folder.exists()
@@ -99,23 +106,24 @@ impl Sidecar {
                     launched.entry(folder).or_default().push(path.clone());
                 }
                 if is_due {
-                    due.push((changed, file.len().saturating_sub(cursor.offset), path));
+                    due.push((changed, file.len().saturating_sub(cursor.offset), path, agent));
                 }
             }
         }
         if has_lost_folders {
             self.place_lost_folders(&launched)?;
         }
-        due.sort();
-        due.dedup();
+        due.sort_by(|a, b| (a.0, &a.2).cmp(&(b.0, &b.2)));
+        due.dedup_by(|a, b| a.2 == b.2);
         self.reading.bytes_done.store(0, Ordering::Relaxed);
         self.reading
             .bytes_due
             .store(due.iter().map(|(_, bytes, ..)| bytes).sum(), Ordering::Relaxed);
         let due = Mutex::new(due.into_iter());
         let read_while = |goes_on: &dyn Fn() -> bool| {
-            while let Some((_, bytes, path)) = goes_on().then(|| due.lock().next()).flatten() {
-                if let Err(cause) = self.read_transcript(&path) {
+            while let Some((_, bytes, path, agent)) = goes_on().then(|| due.lock().next()).flatten()
+            {
+                if let Err(cause) = self.read_transcript(agent, &path) {
                     self.report("reading a transcript", &cause.context(path.display().to_string()));
                 }
                 self.reading.bytes_done.fetch_add(bytes, Ordering::Relaxed);
@@ -131,7 +139,7 @@ impl Sidecar {
         Ok(())
     }
 
-    /// Forgets the place in transcripts that Claude Code has since deleted.
+    /// Forgets the place in transcripts that their agent has since deleted.
     pub fn drop_orphaned_cursors(&self) -> Result<()> {
         let watched: Vec<Watched> =
             self.engine.read(|store| store.setting(WATCHED))?.unwrap_or_default();
@@ -158,23 +166,23 @@ impl Sidecar {
     }
 
     /// Reads what is new in one transcript. One that does not exist has nothing new.
-    pub fn read_transcript(&self, path: &Path) -> Result<()> {
+    pub fn read_transcript(&self, agent: &dyn Agent, path: &Path) -> Result<()> {
         let Reading { busy, done, .. } = &self.reading;
         // Only the conversation's own transcript tells whether a subagent's task was private.
-        if let Some(main) = transcript::of_parent(path) {
-            self.read_transcript(&main)?;
+        if let Some(main) = agent.parent_transcript(path) {
+            self.read_transcript(agent, &main)?;
             done.wait_while(&mut busy.lock(), |busy| busy.contains(&main));
         }
         if !path.is_file() || !busy.lock().insert(path.to_owned()) {
             return Ok(());
         }
-        let read = catch_unwind(AssertUnwindSafe(|| self.read_from_cursor(path)));
+        let read = catch_unwind(AssertUnwindSafe(|| self.read_from_cursor(agent, path)));
         busy.lock().remove(path);
         done.notify_all();
         read.unwrap_or_else(|_| Err(anyhow!("a bug in aelf")))
     }
 
-    fn read_from_cursor(&self, path: &Path) -> Result<()> {
+    fn read_from_cursor(&self, agent: &dyn Agent, path: &Path) -> Result<()> {
         let (file, config) = (File::open(path)?, self.config.get());
         let (size, changed) =
             (file.metadata()?.len(), Timestamp::try_from(file.metadata()?.modified()?)?);
@@ -187,35 +195,31 @@ impl Sidecar {
         }
         let mut rows = BufReader::with_capacity(1 << 18, file);
         let mut offset = rows.seek(SeekFrom::Start(cursor.offset))?;
-        let (mut line, mut pairing, mut batch) =
-            (Vec::new(), Pairing::resuming(cursor.turn.take()), Batch::default());
-        // Hooks have seen more of the client than its transcript tells.
+        let mut reader = agent.reader(path, cursor.turn.take());
+        let (mut line, mut batch) = (Vec::new(), Batch::default());
         let (mut batch_start, mut attendance) = (offset, None);
         loop {
             let (length, has_ended) = read_line(&mut rows, &mut line)?;
-            let text = String::from_utf8_lossy(&line);
-            let activities = Row::parse(&text).and_then(|row| {
-                let Some(row) = row else { return Ok(Vec::new()) };
-                let Some(cwd) = row.cwd.clone().or(cursor.launch_dir.clone()) else {
-                    return Ok(Vec::new());
-                };
+            let mut locate = |origin: Origin| {
+                let cwd = origin.cwd.map(PathBuf::from).or(cursor.launch_dir.clone())?;
                 let launch_dir = cursor.launch_dir.get_or_insert(cwd.clone());
-                let site = batch.move_to(
-                    cwd,
-                    launch_dir,
-                    row.session_id.as_deref().unwrap_or(&stem(path)),
-                );
+                let conversation = origin.conversation.map_or_else(|| stem(path), String::from);
+                // Hooks have seen more of the client than its transcript tells.
                 let is_attended = *attendance.get_or_insert_with(|| {
-                    let conversation = row.session_id.clone().unwrap_or_else(|| stem(path));
-                    self.contexts
-                        .peek(&contexts::key(&conversation, None), &self.engine)
-                        .is_attended
+                    let key = contexts::key(&conversation, None);
+                    self.contexts.peek(&key, &self.engine).is_attended
                 });
-                let is_attended = is_attended
-                    .unwrap_or_else(|| speakers::is_for_people(row.entrypoint.as_deref()));
-                let speaker = speakers::speaker(is_attended, &config);
-                pairing.activities(row, offset, &site, speaker, [changed, self.engine.now()])
-            });
+                let run = batch.move_to(cwd, launch_dir, conversation);
+                Some(Surroundings {
+                    root: run.site.root.clone(),
+                    checkout: run.checkout.clone(),
+                    folder: run.folder.clone(),
+                    speaker: config.speaker(is_attended.unwrap_or(origin.is_for_people)),
+                    changed,
+                    now: self.engine.now(),
+                })
+            };
+            let activities = reader.read(&String::from_utf8_lossy(&line), offset, &mut locate);
             match activities {
                 Ok(activities) => batch.extend(activities),
                 // A last line without its end is still being written.
@@ -226,8 +230,8 @@ impl Sidecar {
                 for Run { site, conversation, activities, .. } in batch.take() {
                     self.learn(&site, &conversation, None, activities)?;
                 }
-                cursor.offset = pairing.earliest_unanswered().unwrap_or(offset);
-                cursor.turn = pairing.turn.clone();
+                cursor.offset = reader.earliest_unanswered().unwrap_or(offset);
+                cursor.turn = reader.turn();
                 cursor.size = if has_ended { cursor.offset } else { offset + length };
                 self.engine.write("", |change| change.set(&cursor_key(path), &cursor))?;
                 batch_start = offset;
@@ -242,7 +246,10 @@ impl Sidecar {
 /// Activities of one conversation in one project.
 struct Run {
     cwd: PathBuf,
+    /// `cwd` as seen from the top of the work tree.
+    folder: Option<String>,
     site: Site,
+    checkout: String,
     conversation: String,
     activities: Vec<Activity>,
 }
@@ -254,28 +261,21 @@ struct Batch {
 }
 
 impl Batch {
-    /// Says where the next activities happen, and gives that site.
-    fn move_to(&mut self, cwd: PathBuf, launch_dir: &Path, conversation: &str) -> Site {
-        if let Some(run) =
-            self.runs.last().filter(|run| run.cwd == cwd && run.conversation == conversation)
-        {
-            return run.site.clone();
+    /// Says where the next activities happen, and gives their run.
+    fn move_to(&mut self, cwd: PathBuf, launch_dir: &Path, conversation: String) -> &Run {
+        let last = self.runs.last_mut().filter(|run| run.conversation == conversation);
+        if last.as_ref().is_none_or(|run| run.cwd != cwd) {
+            let site = Site::of(&cwd, Some(launch_dir));
+            let (folder, checkout) = (site.folder_of(&cwd), site.checkout());
+            match last.filter(|run| run.site.root == site.root) {
+                Some(run) => (run.cwd, run.folder) = (cwd, folder),
+                None => {
+                    let activities = Vec::new();
+                    self.runs.push(Run { cwd, folder, site, checkout, conversation, activities })
+                }
+            }
         }
-        let site = Site::of(&cwd, Some(launch_dir));
-        match self
-            .runs
-            .last_mut()
-            .filter(|run| run.site.root == site.root && run.conversation == conversation)
-        {
-            Some(run) => run.cwd = cwd,
-            None => self.runs.push(Run {
-                cwd,
-                site: site.clone(),
-                conversation: conversation.to_owned(),
-                activities: Vec::new(),
-            }),
-        }
-        site
+        &self.runs[self.runs.len() - 1]
     }
 
     fn extend(&mut self, activities: Vec<Activity>) {

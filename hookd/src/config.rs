@@ -91,6 +91,15 @@ impl Config {
         Self::chosen(lines.flatten().collect()).unwrap_or_default()
     }
 
+    /// Whose words the prompts of a client are.
+    pub fn speaker(&self, is_attended: bool) -> aelf_memory::Source {
+        if is_attended || self.trust_unattended {
+            aelf_memory::Source::User
+        } else {
+            aelf_memory::Source::Unattended
+        }
+    }
+
     pub fn keeping(&self, now: Timestamp) -> Keeping {
         let keeps_any = self.exchange_days > 0 && self.exchange_megabytes > 0;
         Keeping {

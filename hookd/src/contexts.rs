@@ -28,7 +28,7 @@ const MAX_DELEGATIONS: usize = 20;
 #[derive(Clone)]
 pub struct Delegation {
     pub call: Option<String>,
-    pub kind: Option<String>,
+    pub role: Option<String>,
     pub task: String,
 }
 
@@ -64,7 +64,7 @@ pub struct Context {
     /// The slash command of aelf's that the current prompt is.
     #[serde(skip)]
     pub slash: Option<Arc<Slashed>>,
-    /// The process id of its Claude Code.
+    /// The process id of its client.
     #[serde(skip)]
     pub client: Option<String>,
     /// The latest calls that were run, and so were not refused whatever their result says.
@@ -153,7 +153,7 @@ impl Contexts {
         held.map_or_else(|| stored(key, engine), |context| context.lock().clone())
     }
 
-    /// The conversation that a Claude Code process is in now. Its MCP server outlives a `/clear`.
+    /// The conversation that a client's process is in now.
     pub fn conversation_of(&self, client: &str) -> Option<String> {
         let held = self.0.lock();
         let its = held

@@ -6,10 +6,11 @@ mod backups;
 pub mod bench;
 mod briefing;
 mod catch_up;
-mod claude;
 pub mod config;
 mod contexts;
 mod counters;
+#[cfg(test)]
+mod fuzz;
 mod gaps;
 mod git;
 mod hooks;
@@ -29,7 +30,6 @@ mod web;
 mod worker;
 
 pub use backups::{backup_files, working_copies};
-pub use claude::speakers::{ON_A_TERMINAL, actor_of};
 pub use server::run;
 pub use sidecar::model_files;
 pub use web::{is_token, new_token};

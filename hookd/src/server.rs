@@ -195,7 +195,7 @@ impl Server {
             let invocation = serde_json::from_slice(&body)
                 .context("the running sidecar is newer than this aelf; use the newer one");
             drop(body);
-            ops::execute(&sidecar, crate::actor_of(&hello), &hello, invocation, &report)
+            ops::execute(&sidecar, aelf_agents::actor_of(&hello), &hello, invocation, &report)
         });
         let (tag, output) = loop {
             tokio::select! {

@@ -17,32 +17,23 @@ const MAX_FOLDERS: usize = 20_000;
 const DEPTH: usize = 7;
 
 impl Sidecar {
-    pub fn index_skills_soon(&self, scope: &Scope, site: &Site, claude_dir: Option<PathBuf>) {
+    pub fn index_skills_soon(&self, scope: &Scope, site: &Site, folders: [Vec<PathBuf>; 2]) {
         if self.config.get().scan && !self.gaps.cover(self.engine.now(), scope.project, site) {
-            let (scope, root) = (scope.clone(), site.root.clone());
+            let scope = scope.clone();
             self.upkeep.push("indexing skills", 0, move |sidecar| {
-                sidecar.index_skills(&scope, &root, claude_dir.as_deref()).map(drop)
+                sidecar.index_skills(&scope, folders).map(drop)
             });
         }
     }
 
-    pub fn index_skills(
-        &self,
-        scope: &Scope,
-        root: &Path,
-        claude_dir: Option<&Path>,
-    ) -> Result<Replaced> {
-        let own =
-            claude_dir.into_iter().flat_map(|dir| [dir.join("skills"), dir.join("plugins/cache")]);
-        let mut found =
-            vec![(scope.widest(), skills_under(own.chain([self.home.skills()]).collect()))];
-        let of_project = root.join(".claude");
-        if scope.project.is_some() && claude_dir != Some(&of_project) {
+    /// `folders` are those of the user's skills, and of the project's.
+    pub fn index_skills(&self, scope: &Scope, folders: [Vec<PathBuf>; 2]) -> Result<Replaced> {
+        let [mut users, of_project] = folders;
+        users.push(self.home.skills());
+        let mut found = vec![(scope.widest(), skills_under(users))];
+        if scope.project.is_some() && !of_project.is_empty() {
             self.projects.save(&self.engine)?;
-            found.push((
-                Scope { persona: None, ..scope.clone() },
-                skills_under(vec![of_project.join("skills")]),
-            ));
+            found.push((Scope { persona: None, ..scope.clone() }, skills_under(of_project)));
         }
         let mut total = Replaced::default();
         for (scope, skills) in found {
@@ -58,7 +49,7 @@ impl Sidecar {
     }
 }
 
-/// In the order of `roots`. A file that cannot be read is no skill to Claude Code either.
+/// In the order of `roots`. A file that cannot be read is no skill to the agent either.
 fn skills_under(roots: Vec<PathBuf>) -> Vec<Skill> {
     let (mut skills, mut folders) =
         (Vec::new(), roots.into_iter().rev().map(|root| (root, DEPTH)).collect::<Vec<_>>());

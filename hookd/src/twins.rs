@@ -1,4 +1,4 @@
-//! With both the plugin and the settings wired, Claude Code sends each event twice. The first counts.
+//! With both the plugin and the settings wired, an agent sends each event twice. The first counts.
 
 use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};

@@ -7,7 +7,8 @@ mod transport;
 
 use std::process::ExitCode;
 
-use aelf_hookd::ops::{CATALOGUE, CLIENT_PID, Invocation, Place};
+use aelf_hook_client::wire::{CLIENT_PID, CONVERSATION};
+use aelf_hookd::ops::{CATALOGUE, Invocation, Place};
 use anyhow::Result;
 use pages::{PROMPTS, RESOURCES, TEMPLATES};
 pub use reference::reference;
@@ -42,10 +43,12 @@ struct Server {
 impl Mcp {
     pub fn serve(self, client: Client, place: Place, json: bool) -> Result<ExitCode> {
         let mut client = client.for_a_program();
-        client.hello = client.hello.with(CLIENT_PID, std::os::unix::process::parent_id());
+        client.hello = client.hello.with(CLIENT_PID, aelf_hook_client::platform::parent_id());
         // A client without hooks still has a conversation, so that it has a persona of its own.
-        let own = format!("mcp-{}", aelf_hookd::new_token()?);
-        client.hello.variables.entry("CLAUDE_CODE_SESSION_ID".to_owned()).or_insert(own);
+        if aelf_agents::shell_of(&client.hello).1.conversation.is_none() {
+            let own = format!("mcp-{}", aelf_hookd::new_token()?);
+            client.hello = client.hello.with(CONVERSATION, own);
+        }
         let server = Server { client, place, json, tools: tools::offered(&self.tools)? };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
         runtime.block_on(async {

@@ -67,7 +67,7 @@ impl Proxy {
             ..place
         };
         let mut client = client.for_a_program();
-        client.hello.variables.remove("CLAUDE_CODE_SESSION_ID");
+        client.hello = client.hello.with(aelf_hook_client::wire::CONVERSATION, "");
         let http = reqwest::Client::builder()
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(Duration::from_secs(15));

@@ -8,8 +8,10 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use aelf_hook_client::home::claude_files;
-use aelf_hook_client::wire::Hello;
+use aelf_agents::event::{Event, EventKind, Reply, Start};
+use aelf_agents::{Agent, prompts};
+use aelf_hook_client::hook::PING;
+use aelf_hook_client::wire::{self, Hello};
 use aelf_installer::settings::SettingsFile;
 use aelf_installer::wiring::Wiring;
 use aelf_memory::capture::{Activity, Message, What};
@@ -21,9 +23,6 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use crate::briefing::Occasion;
-use crate::claude::payload::{self, Event, Payload};
-use crate::claude::tools;
-use crate::claude::{prompts, speakers};
 use crate::contexts;
 use crate::counters::MALFORMED;
 use crate::git;
@@ -49,163 +48,175 @@ pub struct Answer {
 }
 
 pub fn answer(sidecar: &Sidecar, hello: &Hello, input: &[u8]) -> Result<Option<Answer>> {
-    if sidecar.twins.is_second(input, hello.variable("CLAUDE_PLUGIN_ROOT").is_some()) {
-        return Ok(None);
-    }
-    let input = String::from_utf8_lossy(input);
-    let Ok(payload) = serde_json::from_str::<Payload>(input.trim_start_matches('\u{feff}')) else {
-        sidecar.count(MALFORMED, 1);
-        return Ok(None);
-    };
-    if payload.hook_event_name == Event::AelfPing {
+    if input == PING {
         let output = format!("{}\n", serde_json::json!({"home": sidecar.home.dir.canonicalize()?}));
         return Ok(Some(Answer { output, on_printed: Box::new(|_| ()) }));
     }
-    let Some(hook) = Hook::arriving(sidecar, hello, &payload)? else { return Ok(None) };
-    match payload.hook_event_name {
-        Event::SessionStart => hook.on_session_start(payload.source.as_deref()),
-        Event::SubagentStart => hook.on_subagent_start(&payload),
-        Event::PreToolUse => hook.before_tool(&payload),
-        Event::UserPromptSubmit => hook.on_prompt(hello, payload),
-        Event::PostToolUse | Event::PostToolUseFailure | Event::PostToolBatch => {
-            hook.on_tools(&payload)
-        }
-        Event::Stop | Event::SubagentStop | Event::PreCompact | Event::SessionEnd => {
-            hook.on_stop(payload);
+    let Some(agent) = aelf_agents::agent_of_hook(hello) else { return Ok(None) };
+    let text = String::from_utf8_lossy(input);
+    let Ok(event) = agent.decode(hello, text.trim_start_matches('\u{feff}')) else {
+        sidecar.count(MALFORMED, 1);
+        return Ok(None);
+    };
+    let event = event.filter(|event| !sidecar.twins.is_second(input, event.is_from_plugin));
+    let Some(event) = event else { return Ok(None) };
+    let Some(hook) = Hook::arriving(sidecar, agent, hello, &event)? else { return Ok(None) };
+    match &event.kind {
+        EventKind::Start(start) => hook.on_session_start(*start),
+        EventKind::Prompt { text, turn } => hook.on_prompt(text, turn.as_deref()),
+        EventKind::SubagentStart { role } => hook.on_subagent_start(role),
+        EventKind::BeforeCall(call) => hook.before_call(call),
+        EventKind::AfterCall(call) => hook.after_call(call),
+        EventKind::AfterBatch(calls) => hook.after_batch(calls),
+        EventKind::SubagentStop { transcript } => {
+            hook.read_later(transcript.as_deref());
             Ok(None)
         }
-        Event::AelfPing | Event::Other => Ok(None),
+        EventKind::Stop { reply, scheduled, ends_conversation } => {
+            hook.on_stop(reply.as_deref(), scheduled, *ends_conversation);
+            Ok(None)
+        }
     }
 }
 
 /// One event, and where it comes from.
 struct Hook<'a> {
     sidecar: &'a Sidecar,
-    event: Event,
+    agent: &'static dyn Agent,
+    hello: &'a Hello,
+    event: &'a Event<'a>,
     now: Timestamp,
     site: Site,
     scope: Scope,
     conversation: String,
     speaker: Source,
-    claude_dir: Option<PathBuf>,
     context_key: String,
     context: contexts::Shared,
-    /// The conversation that `/clear` has just ended in the same terminal.
+    /// The conversation that the user has just ended in the same terminal.
     cleared: Option<String>,
-    cwd: PathBuf,
+}
+
+/// All that aelf notes of an event in an excluded place.
+fn note_excluded(sidecar: &Sidecar, event: &Event, conversation: String, site: Site) {
+    let what = match &event.kind {
+        // So that a worktree's transcripts are known as this project's once it is removed.
+        EventKind::Start(_) => {
+            return sidecar.refresh_project_later(sidecar.projects.find(&site), site);
+        }
+        EventKind::Prompt { .. } => What::Private,
+        EventKind::Stop { reply: Some(reply), .. } => {
+            What::Stopped { reply: reply.clone(), branch: None, checkout: None }
+        }
+        _ => return,
+    };
+    let activity = Activity { id: None, at: sidecar.engine.now(), what };
+    sidecar.later(0, move |sidecar| sidecar.engine.observe_excluded(&conversation, &[activity]));
 }
 
 impl<'a> Hook<'a> {
     /// `None` if aelf has no business with it.
-    fn arriving(sidecar: &'a Sidecar, hello: &Hello, payload: &Payload) -> Result<Option<Self>> {
-        let (event, now) = (payload.hook_event_name, sidecar.engine.now());
-        let cwd = payload
-            .cwd
-            .as_deref()
-            .or(hello.variable("PWD").map(Path::new))
-            .filter(|_| event != Event::Other);
-        let Some(cwd) = cwd else { return Ok(None) };
-        let site = Site::of(cwd, hello.variable("CLAUDE_PROJECT_DIR").map(Path::new));
+    fn arriving(
+        sidecar: &'a Sidecar,
+        agent: &'static dyn Agent,
+        hello: &'a Hello,
+        event: &'a Event<'a>,
+    ) -> Result<Option<Self>> {
+        let now = sidecar.engine.now();
+        let site = Site::of(&event.cwd, event.launch_dir.as_deref());
         let known = sidecar.projects.find(&site);
-        let conversation = head(payload.session_id.as_deref().unwrap_or("unknown"), 200).to_owned();
+        let conversation = head(&event.conversation, 200).to_owned();
         if sidecar.gaps.exclude(now, known, &site) {
-            // So that a worktree's transcripts are known as this project's once it is removed.
-            if event == Event::SessionStart {
-                sidecar.refresh_project_later(known, site);
-            }
-            let what = match event {
-                Event::UserPromptSubmit => What::Private,
-                Event::Stop => What::Stopped {
-                    reply: payload.last_assistant_message.clone().unwrap_or_default(),
-                    branch: None,
-                    checkout: None,
-                },
-                _ => return Ok(None),
-            };
-            sidecar.later(0, move |sidecar| {
-                sidecar
-                    .engine
-                    .observe_excluded(&conversation, &[Activity { id: None, at: now, what }])
-            });
+            note_excluded(sidecar, event, conversation, site);
             return Ok(None);
         }
         let project = known.unwrap_or_else(|| sidecar.projects.find_or_create(&site, now));
-        let client = hello.variable("CLAUDE_PID");
-        let cleared = client
-            .filter(|_| payload.source.as_deref() == Some("clear"))
-            .and_then(|client| sidecar.contexts.conversation_of(client));
-        let context_key = contexts::key(&conversation, payload.agent_id.as_deref());
+        let cleared = match (&event.kind, &event.client) {
+            (EventKind::Start(Start::Cleared), Some(client)) => {
+                sidecar.contexts.conversation_of(client)
+            }
+            _ => None,
+        };
+        let context_key = contexts::key(&conversation, event.subagent.as_deref());
         let context = sidecar.contexts.get(&context_key, &sidecar.engine);
         let is_new = context.lock().project.replace(project).is_none();
-        let is_main = payload.agent_id.is_none();
-        let is_same_client =
-            !is_new && client.is_some() && (!is_main || context.lock().client.as_deref() == client);
-        if is_main {
-            context.lock().client = client.map(String::from);
-        }
-        // Finding it out can take a process.
-        let known_attendance = context.lock().is_attended.filter(|_| is_same_client);
-        let is_attended = known_attendance.unwrap_or_else(|| speakers::is_attended(hello));
-        let is_news = context.lock().is_attended.replace(is_attended) != Some(is_attended);
-        if is_news
-            && is_attended != speakers::is_for_people(hello.variable("CLAUDE_CODE_ENTRYPOINT"))
-        {
-            sidecar.save_context_later(context_key.clone());
-        }
-        let speaker = speakers::speaker(is_attended, &sidecar.config.get());
         let namespace =
-            hello.variable("AELF_NAMESPACE").map(Scope::namespace_named).transpose()?.flatten();
-        let mut scope =
+            hello.variable(wire::NAMESPACE).map(Scope::namespace_named).transpose()?.flatten();
+        let scope =
             sidecar.scope_in(&conversation, Scope { namespace, ..Scope::of_project(project) })?;
-        // A stranger's prompt is not to open a persona's memories.
-        if let Some(prompt) = payload.prompt.as_deref().filter(|_| speaker == Source::User) {
-            sidecar.heed_greeting(&conversation, &mut scope, prompt)?;
-        }
-        sidecar.collect_misses();
-        sidecar.watching.touch(project);
-        sidecar.sharing.hasten();
-        let claude_dir = claude_files(hello.variable("CLAUDE_CONFIG_DIR").map(PathBuf::from))
-            .map(|(dir, _)| dir);
-        let hook = Self {
+        let mut hook = Self {
             sidecar,
+            agent,
+            hello,
             event,
             now,
             site,
             scope,
             conversation,
-            speaker,
-            claude_dir,
+            speaker: Source::Unattended,
             context_key,
             context,
             cleared,
-            cwd: cwd.to_owned(),
         };
-        if (is_new || event == Event::UserPromptSubmit) && is_main {
+        hook.speaker = sidecar.config.get().speaker(hook.is_attended(is_new));
+        // A stranger's prompt is not to open a persona's memories.
+        if let (EventKind::Prompt { text, .. }, Source::User) = (&event.kind, hook.speaker) {
+            sidecar.heed_greeting(&hook.conversation, &mut hook.scope, text)?;
+        }
+        sidecar.collect_misses();
+        sidecar.watching.touch(project);
+        sidecar.sharing.hasten();
+        if (is_new || matches!(event.kind, EventKind::Prompt { .. })) && event.subagent.is_none() {
             // What no hook has delivered comes first: a turn that Esc ended has no Stop.
-            hook.read_later(payload.transcript_path.clone());
+            hook.read_later(event.transcript.as_deref());
         }
         Ok(Some(hook))
     }
 
-    fn on_session_start(&self, source: Option<&str>) -> Result<Option<Answer>> {
+    /// Finding it out can take a process, so it is kept for as long as the client is the same.
+    fn is_attended(&self, is_new: bool) -> bool {
+        let Event { client, subagent, .. } = self.event;
+        let mut context = self.context.lock();
+        let is_same_client =
+            !is_new && client.is_some() && (subagent.is_some() || context.client == *client);
+        if subagent.is_none() {
+            context.client.clone_from(client);
+        }
+        let known = context.is_attended.filter(|_| is_same_client);
+        drop(context);
+        let is_attended = known.unwrap_or_else(|| self.agent.is_attended(self.hello, self.event));
+        // The transcript may be read after a restart, and tells less.
+        if self.context.lock().is_attended.replace(is_attended) != Some(is_attended) {
+            self.sidecar.save_context_later(self.context_key.clone());
+        }
+        is_attended
+    }
+
+    /// What the hook is to print.
+    fn encode(&self, reply: Reply) -> String {
+        format!("{}\n", self.agent.encode(&self.event.name, reply))
+    }
+
+    fn on_session_start(&self, start: Start) -> Result<Option<Answer>> {
         let (Sidecar { engine, capture, .. }, deadline) =
             (self.sidecar, Instant::now() + START_PATIENCE);
         let left = || deadline.saturating_duration_since(Instant::now());
-        let keeps_context = matches!(source, Some("resume" | "fork"));
+        let keeps_context = start == Start::Resumed;
         let mut context = self.context.lock();
-        if source == Some("compact") {
+        if start == Start::Compacted {
             (context.seen, context.since) = (Seen::default(), Some(self.now));
         }
         context.owed_briefing = !keeps_context;
         drop(context);
         self.sidecar.refresh_project_later(self.scope.project, self.site.clone());
         if let Some(project) =
-            self.scope.project.filter(|_| self.site.is_git() && source != Some("compact"))
+            self.scope.project.filter(|_| self.site.is_git() && start != Start::Compacted)
         {
             self.sidecar.scan_soon(project, self.site.root.clone());
         }
-        if source != Some("compact") {
-            self.sidecar.index_skills_soon(&self.scope, &self.site, self.claude_dir.clone());
+        let folder = self.agent.folder(self.hello);
+        let skills = self.agent.skill_folders(folder.as_deref(), &self.site.root);
+        if let Some(folders) = skills.filter(|_| start != Start::Compacted) {
+            self.sidecar.index_skills_soon(&self.scope, &self.site, folders);
         }
         self.check_wiring();
         engine.warm_up(&self.scope.reach(), left())?;
@@ -224,7 +235,9 @@ impl<'a> Hook<'a> {
     fn check_wiring(&self) {
         let own = ["settings.json", "settings.local.json"]
             .map(|name| self.site.root.join(".claude").join(name));
-        for path in self.claude_dir.iter().map(|dir| dir.join("settings.json")).chain(own) {
+        for path in
+            self.agent.folder(self.hello).iter().map(|dir| dir.join("settings.json")).chain(own)
+        {
             let settings = SettingsFile::read(&path, Path::new("")).and_then(|file| file.value());
             let wired = Wiring::commands_in(&settings.unwrap_or_default(), None);
             if !wired.is_empty() && wired.iter().all(|(event, _)| event != "PreToolUse") {
@@ -242,21 +255,20 @@ impl<'a> Hook<'a> {
         let occasion = Occasion {
             continues,
             is_attended: self.speaker == Source::User,
-            is_hurried: self.event != Event::SessionStart,
+            is_hurried: !matches!(self.event.kind, EventKind::Start(_)),
         };
         self.sidecar.brief(
             &self.scope.reach(),
             &self.site,
-            self.claude_dir.as_deref(),
+            (self.agent, self.hello),
             occasion,
             block,
         )
     }
 
-    fn on_prompt(&self, hello: &Hello, payload: Payload) -> Result<Option<Answer>> {
-        let text = payload.prompt.unwrap_or_default();
-        let sort = prompts::Prompt::of(&text);
-        let is_scheduled = self.sidecar.engine.is_scheduled(&text)?;
+    fn on_prompt(&self, text: &str, turn: Option<&str>) -> Result<Option<Answer>> {
+        let sort = self.agent.prompt(text);
+        let is_scheduled = self.sidecar.engine.is_scheduled(text)?;
         let speaker = if is_scheduled { Source::Agent } else { self.speaker };
         if !matches!(sort, prompts::Prompt::FromClient) {
             self.context.lock().slash = None;
@@ -264,36 +276,33 @@ impl<'a> Hook<'a> {
         match sort {
             prompts::Prompt::FromClient | prompts::Prompt::Own => {}
             _ if is_scheduled => {}
-            _ => self.context.lock().note_prompt(&text, self.now),
+            _ => self.context.lock().note_prompt(text, self.now),
         }
         let answer = match sort {
             prompts::Prompt::FromClient => Ok(None),
-            prompts::Prompt::Own => Ok(self.run_slash_command(hello, text.trim(), speaker)),
+            prompts::Prompt::Own => Ok(self.run_slash_command(text.trim(), speaker)),
             prompts::Prompt::Plan(plan) => self.recall(plan, false),
-            _ => self.recall(&prompts::without_boilerplate(&text), !is_scheduled),
+            _ => self.recall(&prompts::without_boilerplate(text), !is_scheduled),
         };
-        let (turn, at) = (payload.prompt_id.unwrap_or(self.conversation.clone()), self.now);
-        let cwd = self.cwd.clone();
+        let turn = turn.unwrap_or(&self.conversation).to_owned();
+        let (agent, cwd, at) = (self.agent, self.event.cwd.clone(), self.now);
+        let message = Message::prompt(text.to_owned(), speaker);
         self.learn_later(text.len(), move |site| {
             let (branch, folder) = (git::branch(&site.root), site.folder_of(&cwd));
-            prompts::activities(
-                Message { branch, folder, ..Message::prompt(text, speaker) },
-                &turn,
-                at,
-            )
+            agent.prompt_activities(Message { branch, folder, ..message }, &turn, at)
         });
         answer
     }
 
     /// Hooks run outside the sandbox, in which the agent's shell could not reach the sidecar.
-    fn run_slash_command(&self, hello: &Hello, line: &str, speaker: Source) -> Option<Answer> {
-        let hello = hello
-            .clone()
-            .with("PWD", self.cwd.display())
-            .with("CLAUDE_CODE_SESSION_ID", &self.conversation);
+    fn run_slash_command(&self, line: &str, speaker: Source) -> Option<Answer> {
+        let hello = self.hello.clone().with("PWD", self.event.cwd.display());
+        let mut hello = hello.with(wire::CONVERSATION, &self.conversation);
+        hello.variables.remove(wire::CLIENT_PID);
         let slashed = Slashed::start(self.sidecar, hello, line, speaker)?;
         self.context.lock().slash = Some(slashed.clone());
-        let output = payload::output(self.event, Some(slashed.block(SLASH_PATIENCE)), None)?;
+        let output = self
+            .encode(Reply::Inform { context: Some(slashed.block(SLASH_PATIENCE)), message: None });
         Some(Answer { output, on_printed: Box::new(|_| ()) })
     }
 
@@ -328,26 +337,20 @@ impl<'a> Hook<'a> {
         self.deliver(block, Some(log), makes_up)
     }
 
-    fn on_stop(&self, payload: Payload) {
-        if self.event == Event::SubagentStop {
-            return self.read_later(payload.agent_transcript_path);
-        }
-        self.read_later(payload.transcript_path);
+    fn on_stop(&self, reply: Option<&str>, scheduled: &[String], ends_conversation: bool) {
+        self.read_later(self.event.transcript.as_deref());
         self.sidecar.refresh_project_later(self.scope.project, self.site.clone());
-        let (reply, at) = (payload.last_assistant_message.unwrap_or_default(), self.now);
-        self.context.lock().note_reply(&reply);
-        let scheduled = payload.session_crons.iter().filter_map(|cron| cron["prompt"].as_str());
-        let mut whats: Vec<What> =
-            scheduled.map(|prompt| What::Scheduled(prompt.to_owned())).collect();
-        self.learn_later(reply.len(), move |site| {
-            whats.push(What::Stopped {
-                reply,
-                branch: git::branch(&site.root),
-                checkout: Some(site.checkout()),
+        if let Some(reply) = reply.map(String::from) {
+            self.context.lock().note_reply(&reply);
+            let mut whats: Vec<What> = scheduled.iter().cloned().map(What::Scheduled).collect();
+            let at = self.now;
+            self.learn_later(reply.len(), move |site| {
+                let (branch, checkout) = (git::branch(&site.root), Some(site.checkout()));
+                whats.push(What::Stopped { reply, branch, checkout });
+                aelf_agents::calls::activities(None, at, whats).collect()
             });
-            tools::activities(None, at, whats).collect()
-        });
-        if self.event == Event::SessionEnd {
+        }
+        if ends_conversation {
             self.sidecar.rank_guidance_soon(self.scope.clone());
         }
     }
@@ -365,9 +368,10 @@ impl<'a> Hook<'a> {
         });
     }
 
-    fn read_later(&self, transcript: Option<PathBuf>) {
-        if let Some(path) = transcript {
-            self.sidecar.later(0, move |sidecar| sidecar.read_transcript(&path));
+    fn read_later(&self, transcript: Option<&Path>) {
+        if let Some(path) = transcript.map(PathBuf::from) {
+            let agent = self.agent;
+            self.sidecar.later(0, move |sidecar| sidecar.read_transcript(agent, &path));
         }
     }
 
@@ -401,12 +405,10 @@ impl<'a> Hook<'a> {
                 Some(self.conversation.clone()),
             );
         }
-        let is_opening = matches!(self.event, Event::SessionStart | Event::UserPromptSubmit);
-        let (notices, alerts) = if is_opening && self.speaker == Source::User {
-            self.untold()?
-        } else {
-            Default::default()
-        };
+        let is_opening = matches!(self.event.kind, EventKind::Start(_) | EventKind::Prompt { .. });
+        let is_heard = self.speaker == Source::User && self.agent.abilities().tells_user;
+        let (notices, alerts) =
+            if is_opening && is_heard { self.untold()? } else { Default::default() };
         let message = notices
             .iter()
             .map(|notice| &notice.text)
@@ -420,12 +422,12 @@ impl<'a> Hook<'a> {
             let less = |owed: usize| owed.checked_sub(makes_up.into());
             let _ = sidecar.briefings_owed.fetch_update(Ordering::Relaxed, Ordering::Relaxed, less);
         };
-        let Some(output) =
-            payload::output(self.event, text, Some(message).filter(|text| !text.is_empty()))
-        else {
+        let message = Some(message).filter(|text| !text.is_empty());
+        if text.is_none() && message.is_none() {
             settle_briefing(self.sidecar);
             return Ok(None);
-        };
+        }
+        let output = self.encode(Reply::Inform { context: text, message });
         let (context, key) = (self.context.clone(), self.context_key.clone());
         let (site, conversation, scope) =
             (self.site.clone(), self.conversation.clone(), self.scope.clone());

@@ -5,27 +5,26 @@ use aelf_memory::views::Briefing;
 use anyhow::Result;
 
 use super::{Answer, Hook, PROMPT_PATIENCE};
-use crate::claude::payload::Payload;
-use crate::claude::transcript::call_that_started;
 use crate::contexts::{self, Delegation};
 
 impl Hook<'_> {
-    pub(super) fn on_subagent_start(&self, payload: &Payload) -> Result<Option<Answer>> {
+    pub(super) fn on_subagent_start(&self, role: &Option<String>) -> Result<Option<Answer>> {
         let seen = self.context.lock().seen.clone();
         let mut block = Block::new(&seen, self.sidecar.config.get().briefing_tokens, self.now);
         let briefing = Briefing { is_hurried: true, ..Briefing::default() };
         self.sidecar.engine.brief(&self.scope.reach(), briefing, &mut block)?;
-        // This event names only the kind, and several of one kind start in any order.
-        let may_be_it = |one: &Delegation| one.kind.is_none() || one.kind == payload.agent_type;
+        // This event names only the role, and several of one role start in any order.
+        let may_be_it = |one: &Delegation| one.role.is_none() || one.role == *role;
         self.context.lock().owed_task = !self.add_task(may_be_it, &mut block)?;
         self.deliver(block, None, false)
     }
 
     /// By its first result, the client has noted which call started it.
-    pub(super) fn add_owed_task(&self, payload: &Payload, block: &mut Block) -> Result<()> {
+    pub(super) fn add_owed_task(&self, block: &mut Block) -> Result<()> {
         if std::mem::take(&mut self.context.lock().owed_task) {
-            let place = payload.transcript_path.as_deref().zip(payload.agent_id.as_deref());
-            let call = place.and_then(|(transcript, agent)| call_that_started(transcript, agent));
+            let place = self.event.subagent.as_deref().zip(self.event.transcript.as_deref());
+            let call =
+                place.and_then(|(subagent, path)| self.agent.call_that_started(subagent, path));
             self.add_task(|one| call.is_some() && one.call == call, block)?;
         }
         Ok(())

@@ -1,10 +1,10 @@
 //! Who asks for an operation, and so what it may see and in whose name it writes.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use aelf_hook_client::home::claude_files;
-use aelf_hook_client::wire::Hello;
+use aelf_agents::Agent;
+use aelf_hook_client::wire::{self, Hello};
 use aelf_memory::capture::Privacy;
 use aelf_memory::embed::Urgency;
 use aelf_memory::kinds::Composed;
@@ -21,8 +21,6 @@ use crate::contexts;
 use crate::projects::Site;
 use crate::sidecar::Sidecar;
 
-/// Sent by the MCP front, which knows its client's process but not its current conversation.
-pub const CLIENT_PID: &str = "AELF_CLIENT_PID";
 const EVERY: &str = "Options of every command";
 
 #[derive(clap::Args, Clone, Default, Serialize, Deserialize)]
@@ -49,6 +47,8 @@ pub struct Caller<'a> {
     pub sidecar: &'a Sidecar,
     pub engine: &'a Engine,
     pub actor: Actor,
+    /// The agent in whose shell it runs, or else the default one.
+    pub agent: &'static dyn Agent,
     pub cwd: PathBuf,
     pub site: Site,
     pub conversation: Option<String>,
@@ -75,11 +75,14 @@ impl<'a> Caller<'a> {
     ) -> Result<Self> {
         let Sidecar { engine, projects, contexts, .. } = sidecar;
         let cwd = PathBuf::from(hello.variable("PWD").unwrap_or("/"));
-        let site = Site::of(&cwd, hello.variable("CLAUDE_PROJECT_DIR").map(Path::new));
+        let (agent, shell) = aelf_agents::shell_of(hello);
+        let site = Site::of(&cwd, hello.path(wire::LAUNCH_DIR).or(shell.launch_dir).as_deref());
         sidecar.sharing.hasten();
-        let conversation = hello.variable(CLIENT_PID).and_then(|pid| contexts.conversation_of(pid));
-        let conversation = conversation
-            .or(hello.variable("CLAUDE_CODE_SESSION_ID").map(|id| head(id, 200).to_owned()));
+        let named = hello.variable(wire::CONVERSATION).or(shell.conversation.as_deref());
+        let named = named.filter(|id| !id.is_empty()).map(|id| head(id, 200).to_owned());
+        // The MCP server outlives a conversation, and knows only its client's process.
+        let client = hello.variable(wire::CLIENT_PID);
+        let conversation = client.and_then(|pid| contexts.conversation_of(pid)).or(named);
         let hooked = conversation
             .as_ref()
             .and_then(|id| contexts.get(&contexts::key(id, None), engine).lock().project);
@@ -94,7 +97,7 @@ impl<'a> Caller<'a> {
                 actor.may(Right::OtherProjects).context("leave out --project")?;
             }
         }
-        let namespace = place.namespace.as_deref().or(hello.variable("AELF_NAMESPACE"));
+        let namespace = place.namespace.as_deref().or(hello.variable(wire::NAMESPACE));
         let namespace = namespace.map(Scope::namespace_named).transpose()?.flatten();
         let project = place.project.as_ref().map_or(here, |name| projects.named(name));
         let mut base = sidecar
@@ -111,6 +114,7 @@ impl<'a> Caller<'a> {
             sidecar,
             engine,
             actor,
+            agent,
             cwd,
             site,
             conversation,
@@ -135,11 +139,6 @@ impl<'a> Caller<'a> {
 
     pub fn sees_other_projects(&self) -> bool {
         self.actor.may(Right::OtherProjects).is_ok()
-    }
-
-    /// Claude Code's folder, and the file that has its MCP servers.
-    pub fn claude_files(&self) -> Option<(PathBuf, PathBuf)> {
-        claude_files(self.hello.variable("CLAUDE_CONFIG_DIR").map(|dir| self.cwd.join(dir)))
     }
 
     pub fn within(&self, project: Id) -> Scope {

@@ -49,7 +49,7 @@ use aelf_memory::store::is_damage;
 use anyhow::Result;
 pub use applications::{Added, AfterCall, BeforeCall, Blocks};
 use caller::Caller;
-pub use caller::{CLIENT_PID, Place};
+pub use caller::Place;
 pub use catalogue::{CATALOGUE, Parameter};
 pub use health::{Check, show_checks};
 pub use past::Wired;

@@ -85,6 +85,7 @@ impl Caller<'_> {
 /// Tells the sidecar that setup or unsetup has run.
 #[derive(clap::Args, Serialize, Deserialize)]
 pub struct Wired {
+    pub agent: String,
     pub transcripts: PathBuf,
     /// The project, if the wiring is for one alone.
     pub only: Option<PathBuf>,
@@ -102,8 +103,12 @@ impl Operation for Wired {
     type Output = Ready;
 
     fn run(&self, caller: &Caller) -> Result<Ready> {
-        let (sidecar, this) =
-            (caller.sidecar, Watched { folder: self.transcripts.clone(), only: self.only.clone() });
+        let sidecar = caller.sidecar;
+        let this = Watched {
+            agent: self.agent.clone(),
+            folder: self.transcripts.clone(),
+            only: self.only.clone(),
+        };
         let mut watched: Vec<Watched> =
             caller.engine.read(|store| store.setting(WATCHED))?.unwrap_or_default();
         if self.is_wired && self.learn_the_past {

@@ -2,14 +2,11 @@
 //! that someone has described.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 
 use aelf_memory::kinds::entity::checked_name;
 use aelf_memory::kinds::tool::Server;
-use aelf_memory::text::decode;
 use aelf_memory::{Kind, Memory};
 use anyhow::{Context, Result};
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::{Caller, Operation, Screen, operations};
@@ -40,20 +37,6 @@ operations! {
     }
 }
 
-/// Only the names are read. What stands under them holds secrets.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Configured {
-    mcp_servers: BTreeMap<String, IgnoredAny>,
-    projects: BTreeMap<PathBuf, Self>,
-}
-
-impl Configured {
-    fn read(path: &Path) -> Option<Self> {
-        serde_json::from_str(&decode(&std::fs::read(path).ok()?).ok()?).ok()
-    }
-}
-
 #[derive(Serialize)]
 pub struct Known {
     #[serde(flatten)]
@@ -64,18 +47,7 @@ pub struct Known {
 
 impl Caller<'_> {
     fn servers(&self) -> Result<Vec<Known>> {
-        let mut user =
-            self.claude_files().and_then(|(_, file)| Configured::read(&file)).unwrap_or_default();
-        let of_project = [
-            user.projects.remove(&self.site.root),
-            Configured::read(&self.site.root.join(".mcp.json")),
-        ];
-        let own: Vec<String> = of_project
-            .into_iter()
-            .flatten()
-            .chain([user])
-            .flat_map(|file| file.mcp_servers.into_keys())
-            .collect();
+        let own = self.agent.servers(self.hello, &self.site.root);
         let named = own.iter().map(|name| Server { name: name.clone(), ..Server::default() });
         let common = COMMON.map(|(name, what)| Server {
             name: name.into(),

@@ -86,11 +86,10 @@ impl Operation for Briefing {
         let mut block =
             Block::new(&seen, caller.sidecar.config.get().briefing_tokens, caller.engine.now());
         let occasion = Occasion { continues: Some(&[]), is_attended: true, is_hurried: false };
-        let claude_dir = caller.claude_files().map(|(dir, _)| dir);
         caller.sidecar.brief(
             &caller.hook_reach()?,
             &caller.site,
-            claude_dir.as_deref(),
+            (caller.agent, caller.hello),
             occasion,
             &mut block,
         )?;

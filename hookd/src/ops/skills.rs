@@ -68,12 +68,14 @@ impl Operation for IndexSkills {
     type Output = Indexed;
 
     fn run(&self, caller: &Caller) -> Result<Indexed> {
-        let (reach, claude_dir) = (caller.hook_reach()?, caller.claude_files().map(|(dir, _)| dir));
+        let reach = caller.hook_reach()?;
+        let folders = aelf_agents::AGENTS.iter().find_map(|agent| {
+            agent.skill_folders(agent.folder(caller.hello).as_deref(), &caller.site.root)
+        });
         // With --project, this folder's skills are not that project's.
         let scope =
             if caller.place.project.is_some() { reach[0].global() } else { reach[0].clone() };
-        let replaced =
-            caller.sidecar.index_skills(&scope, &caller.site.root, claude_dir.as_deref())?;
+        let replaced = caller.sidecar.index_skills(&scope, folders.unwrap_or_default())?;
         let skills =
             caller.engine.read(|store| store.list(&reach, &Filter::of_kinds(&[Kind::Skill])))?;
         caller.engine.embed(&skills, aelf_memory::embed::Urgency::Background)?;

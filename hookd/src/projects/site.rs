@@ -17,7 +17,7 @@ pub struct Site {
 }
 
 impl Site {
-    /// `launch_dir` is where Claude Code was started. The agent's `cd` does not leave that project.
+    /// `launch_dir` is where the agent was started. Its `cd` does not leave that project.
     pub fn of(cwd: &Path, launch_dir: Option<&Path>) -> Self {
         let start = Self::at(launch_dir.unwrap_or(cwd));
         if start.is_git() || launch_dir.is_none() {

@@ -1,19 +1,16 @@
-//! Not everything that arrives as a prompt was typed by a person.
+//! The prompts that Claude Code sends by itself: notifications, interruptions and approved plans.
 
-use std::borrow::Cow;
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
 use aelf_memory::Source;
-use aelf_memory::capture::own_words::without_elements;
 use aelf_memory::capture::{Activity, Message, Outcome, What};
-use aelf_memory::kinds::heard::Way;
 use aelf_memory::kinds::turn::Speaker;
 use aelf_memory::pitfalls::shows_failure;
-use aelf_memory::redact::has_private_part;
 use aelf_memory::text::head;
 use jiff::Timestamp;
+
+use crate::prompts::{self, Prompt};
+use crate::transcript::end_of;
 
 const OUTPUT_BYTES: u64 = 16_000;
 /// Notes of the client's, which ask for nothing.
@@ -31,40 +28,15 @@ const PLAN_CLOSING: &str = "If you need specific details from before exiting pla
 
 aelf_memory::pattern!(PLANNED_IN = r"read the full transcript at:[^\n]*\n?.*/([^/\s]+)\.jsonl");
 
-/// What a prompt really is.
-pub enum Prompt<'a> {
-    FromClient,
-    /// The agent's own plan, sent back to it.
-    Plan(&'a str),
-    /// One of aelf's slash commands.
-    Own,
-    /// Any other slash command.
-    Command,
-    Plain,
-}
-
-impl<'a> Prompt<'a> {
-    pub fn of(text: &'a str) -> Self {
-        let text = text.trim_start();
-        // `/review`, but not `/etc/hosts is managed by Puppet`.
-        let command = text.split_whitespace().next().and_then(|first| first.strip_prefix('/'));
-        if CLIENT_OPENINGS.iter().any(|opening| text.starts_with(opening)) {
-            Self::FromClient
-        } else if let Some(plan) = text.strip_prefix(PLAN_OPENING) {
-            Self::Plan(plan.split(PLAN_CLOSING).next().unwrap_or(plan).trim())
-        } else {
-            match command.filter(|name| !name.contains('/')) {
-                Some(name) if name.starts_with("aelf:") => Self::Own,
-                Some(_) => Self::Command,
-                None => Self::Plain,
-            }
-        }
+pub fn sort_of(text: &str) -> Prompt<'_> {
+    let text = text.trim_start();
+    if CLIENT_OPENINGS.iter().any(|opening| text.starts_with(opening)) {
+        Prompt::FromClient
+    } else if let Some(plan) = text.strip_prefix(PLAN_OPENING) {
+        Prompt::Plan(plan.split(PLAN_CLOSING).next().unwrap_or(plan).trim())
+    } else {
+        Prompt::typed(text)
     }
-}
-
-/// A prompt without what an editor or a host program has put around it.
-pub fn without_boilerplate(text: &str) -> Cow<'_, str> {
-    without_elements(text, |name| name.starts_with("ide_") || name.starts_with("system"))
 }
 
 /// A transcript has a slash command in tags, where a hook gets it as it was typed.
@@ -84,10 +56,10 @@ fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
 
 /// `turn` is the prompt's id, or the conversation's if it has none.
 pub fn activities(prompt: Message, turn: &str, at: Timestamp) -> Vec<Activity> {
-    let id = format!("prompt/{turn}/{}", head(prompt.text.trim(), 1000));
+    let id = prompts::id_of(&prompt, turn);
     let activity = |id, what| Activity { id: Some(id), at, what };
-    let is_private = has_private_part(&prompt.text);
-    let mut activities = match Prompt::of(&prompt.text) {
+    let privacy = prompts::privacy(&prompt, at);
+    let activities = match sort_of(&prompt.text) {
         Prompt::FromClient if prompt.text.starts_with("[Request interrupted") => {
             vec![activity(format!("interrupt/{turn}/{at}"), What::Interrupted)]
         }
@@ -104,14 +76,9 @@ pub fn activities(prompt: Message, turn: &str, at: Timestamp) -> Vec<Activity> {
             let message = Message { text: title, source: Source::Agent, ..prompt };
             continued.into_iter().chain([activity(id, What::Message(message)), said]).collect()
         }
-        Prompt::Own => vec![activity(id, What::OwnCommand)],
-        Prompt::Command => {
-            vec![activity(id, What::Message(Message { way: Way::Command, ..prompt }))]
-        }
-        Prompt::Plain => vec![activity(id, What::Message(prompt))],
+        _ => return prompts::activities(prompt, turn, at),
     };
-    activities.splice(..0, is_private.then_some(Activity { id: None, at, what: What::Private }));
-    activities
+    privacy.into_iter().chain(activities).collect()
 }
 
 fn background_ending(notification: &str, at: Timestamp) -> Option<Activity> {
@@ -131,7 +98,7 @@ fn background_ending(notification: &str, at: Timestamp) -> Option<Activity> {
         .map(Path::new)
         .filter(|path| path.ends_with(format!("tasks/{task}.output")));
     let output = file
-        .and_then(end_of)
+        .and_then(|file| end_of(file, OUTPUT_BYTES))
         .filter(|output| !output.trim().is_empty())
         .unwrap_or_else(|| summary.to_owned());
     let outcome = match field("status")? {
@@ -146,14 +113,4 @@ fn background_ending(notification: &str, at: Timestamp) -> Option<Activity> {
         outcome,
     };
     Some(Activity { id: Some(format!("task/{task}")), at, what })
-}
-
-fn end_of(path: &Path) -> Option<String> {
-    let size = path.metadata().ok().filter(|file| file.is_file())?.len();
-    let (mut file, mut bytes) = (File::open(path).ok()?, Vec::new());
-    file.seek(SeekFrom::Start(size.saturating_sub(OUTPUT_BYTES))).ok()?;
-    file.take(OUTPUT_BYTES).read_to_end(&mut bytes).ok()?;
-    let text = String::from_utf8_lossy(&bytes);
-    // A line that was cut could hold the unrecognisable half of a secret.
-    Some(if size > OUTPUT_BYTES { text.split_once('\n')?.1.to_owned() } else { text.into_owned() })
 }

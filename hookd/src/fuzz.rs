@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
+use aelf_agents::AGENTS;
+use aelf_agents::transcript::Surroundings;
 use aelf_memory::capture::{Activity, Call, Message, Outcome, Target, What};
 use aelf_memory::embed::ModelState;
 use aelf_memory::recall::Search;
@@ -13,11 +15,9 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
-use super::transcript::{Pairing, Row};
 use crate::config::Config;
-use crate::projects::Site;
 
-const TRANSCRIPT: &str = include_str!("../../../tests/fixtures/transcript.jsonl");
+const TRANSCRIPT: &str = include_str!("../../tests/fixtures/transcript.jsonl");
 /// What the parsers look for, and characters whose length changes with their case.
 const PIECES: &str = "No, ¦not ¦always ¦never use ¦Remember that ¦From now on, ¦instead of ¦ is ¦the port ¦5432¦\
     yesterday¦in May 2026¦99999999999999999999¦error: ¦Traceback (most recent call last):\n¦FAILED ¦E   ¦panicked at ¦\
@@ -60,9 +60,11 @@ proptest! {
             let quoted = serde_json::json!(text).to_string();
             row.replace_range(start..row.floor_char_boundary(start + cut), &quoted[1..quoted.len() - 1]);
         }
-        let (mut pairing, config, mut found) = (Pairing::default(), Config::default(), Vec::new());
-        for row in rows.iter().filter_map(|row| Row::parse(row).ok()?) {
-            let read = pairing.activities(row, 0, &Site::of(Path::new("/"), None), Source::User, [Timestamp::now(); 2]);
+        let (mut reader, config, mut found) = (AGENTS[0].reader(Path::new(""), None), Config::default(), Vec::new());
+        let now = Timestamp::now();
+        let around = Surroundings { root: "/".into(), checkout: String::new(), folder: None, speaker: Source::User, changed: now, now };
+        for row in &rows {
+            let read = reader.read(row, 0, &mut |_| Some(around.clone()));
             found.extend(read.into_iter().flatten().map(|one| Activity { id: None, ..one }));
         }
         let (engine, scope) = engine();

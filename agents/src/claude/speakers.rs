@@ -1,23 +1,22 @@
 //! Who is speaking: at a client whose hooks come, and in a shell that runs `aelf`.
 
+use std::path::PathBuf;
+
 use aelf_hook_client::platform::process;
-use aelf_hook_client::wire::Hello;
-use aelf_memory::Source;
-use aelf_memory::policy::Actor;
+use aelf_hook_client::wire::{Hello, ON_A_TERMINAL};
 
-use crate::config::Config;
+use crate::agent::Shell;
 
-/// Sent by the command line if one of its streams is a terminal, as none of an agent's is.
-pub const ON_A_TERMINAL: &str = "AELF_ON_A_TERMINAL";
-
-/// Who runs a command.
-pub fn actor_of(hello: &Hello) -> Actor {
+pub fn shell(hello: &Hello) -> Shell {
     let has = |name| hello.variable(name).is_some();
     // Editors set `CLAUDECODE` in the user's own terminal too.
     let is_own_terminal =
         has(ON_A_TERMINAL) || has("TERM_PROGRAM") && !has("CLAUDE_CODE_ENTRYPOINT");
-    let is_agent = has("CLAUDE_CODE_CHILD_SESSION") || has("CLAUDECODE") && !is_own_terminal;
-    if is_agent { Actor::Agent } else { Actor::User }
+    Shell {
+        is_agents: has("CLAUDE_CODE_CHILD_SESSION") || has("CLAUDECODE") && !is_own_terminal,
+        conversation: hello.variable("CLAUDE_CODE_SESSION_ID").map(String::from),
+        launch_dir: hello.variable("CLAUDE_PROJECT_DIR").map(PathBuf::from),
+    }
 }
 
 /// Whether people type at this sort of client. That is all that a transcript tells.
@@ -49,9 +48,4 @@ pub fn is_attended(hello: &Hello) -> bool {
 fn is_editor_adapter(words: &[String]) -> bool {
     let parts = words.iter().take(2).flat_map(|word| word.split('/'));
     parts.into_iter().any(|part| part.starts_with("claude") && part.contains("-acp"))
-}
-
-/// Whose words the prompts of a client are.
-pub fn speaker(is_attended: bool, config: &Config) -> Source {
-    if is_attended || config.trust_unattended { Source::User } else { Source::Unattended }
 }

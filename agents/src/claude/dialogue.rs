@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::tools::text_of;
+use crate::calls::text_of;
 
 const REFUSED: &str = "The user doesn't want to proceed with this tool use.";
 /// What the client sends as the reason when the user wants to talk instead of answering.
@@ -41,17 +41,20 @@ pub fn refusal(reason: &str, refused: String, source: Source) -> What {
     What::Message(Message { way: Way::Refusal, context: Some(refused), ..message })
 }
 
-pub fn answers(questions: &[Question], response: &RawValue, source: Source) -> Vec<What> {
+pub fn choices(questions: Vec<Question>) -> Vec<String> {
+    questions.into_iter().flat_map(|one| one.options).map(|choice| choice.label).collect()
+}
+
+pub fn answers(choices: &[String], response: &RawValue, source: Source) -> Vec<What> {
     #[derive(Deserialize)]
     struct Response {
         answers: BTreeMap<String, String>,
     }
     let answers = serde_json::from_str(response.get()).map(|Response { answers }| answers);
     let message = |(question, answer): (String, String)| {
-        let mut offered = questions.iter().flat_map(|one| &one.options);
-        let is_choice = offered.any(|choice| {
-            answer == choice.label || answer.starts_with(&format!("{}, ", choice.label))
-        });
+        let is_choice = choices
+            .iter()
+            .any(|choice| answer == *choice || answer.starts_with(&format!("{choice}, ")));
         let message = Message::prompt(answer.replace(" (Recommended)", ""), source);
         What::Message(Message {
             way: if is_choice { Way::Choice } else { Way::Answer },

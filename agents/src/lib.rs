@@ -1,0 +1,16 @@
+//! All that is particular to a coding agent: its hooks' payloads and replies, its transcripts, its
+//! configuration files, and how to tell who is speaking.
+//!
+//! Each agent is a folder that implements [`Agent`]. The files beside those folders hold the
+//! agent-neutral types that they translate to.
+
+mod agent;
+pub mod calls;
+pub mod claude;
+pub mod event;
+pub mod prompts;
+mod registry;
+pub mod transcript;
+
+pub use agent::{Abilities, Agent, Shell};
+pub use registry::{AGENTS, VARIABLES, actor_of, agent_named, agent_of_hook, shell_of};
