@@ -16,7 +16,7 @@ use aelf_memory::text::decode;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use indicatif::ProgressBar;
 
-use crate::{skills, wiring};
+use crate::{skills, target};
 
 const START_PATIENCE: Duration = Duration::from_secs(30);
 /// Half a million memories with their history.
@@ -121,7 +121,7 @@ impl Client {
             Request::Import(import) if import.is_json() => {
                 import.lines = Some(read_attachment(&import.file)?)
             }
-            Request::Health(health) => health.wiring = wiring::check(&wiring::candidates()?),
+            Request::Health(health) => health.wiring = target::check_wired(&self.hello)?,
             Request::Skill(SkillOps::Sync(sync)) => {
                 if sync.repository.is_some() {
                     actor_of(&self.hello).may(Right::FetchSkills)?;

@@ -10,8 +10,8 @@ mod reference;
 mod seeds;
 mod setup;
 mod skills;
+mod target;
 mod unsetup;
-mod wiring;
 
 use std::io::{self, Write};
 use std::process::ExitCode;

@@ -3,16 +3,14 @@
 use std::path::PathBuf;
 
 use aelf_hook_client::home::path_variable;
-use aelf_installer::wiring::foreign_commands;
-use serde_json::Value;
 
 const HOOKS: [(&str, &[&str]); 2] = [
     ("aelfrice", &["aelf-", "aelfrice"]),
     ("ai-iq", &["memory-tool", "error-hook.sh", "session-hook.sh"]),
 ];
 
-/// A line for each store, and for each tool whose hooks are still in `settings`.
-pub fn found(settings: &Value) -> Vec<String> {
+/// A line for each store, and for each tool whose hooks are among the `commands` that are wired.
+pub fn found(commands: &[String]) -> Vec<String> {
     let (home, here) =
         (std::env::home_dir().unwrap_or_default(), std::env::current_dir().unwrap_or_default());
     let repository = here.ancestors().find(|folder| folder.join(".git").is_dir());
@@ -39,7 +37,6 @@ pub fn found(settings: &Value) -> Vec<String> {
             path.filter(|path| path.exists())?
         ))
     };
-    let commands = foreign_commands(settings);
     let wired = HOOKS.iter().filter(|(_, signs)| {
         signs.iter().any(|sign| commands.iter().any(|command| command.contains(sign)))
     });

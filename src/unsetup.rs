@@ -4,15 +4,16 @@ use std::fs;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
+use aelf_agents::agent_named;
 use aelf_hook_client::Home;
-use aelf_installer::commands;
+use aelf_installer::file::Edit;
 use aelf_memory::policy::Right;
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use crate::client::{Client, Output};
-use crate::setup::{Target, preview};
-use crate::{daemon, wiring};
+use crate::daemon;
+use crate::target::{Options, preview, tell_sidecar, unwired, wired_agents};
 
 /// What aelf keeps in its home. The folder may hold other things too.
 const OWN: &str = "memory.db memory.db-wal memory.db-shm memory.db.forgotten \
@@ -20,15 +21,15 @@ const OWN: &str = "memory.db memory.db-wal memory.db-shm memory.db.forgotten \
                    start.lock start-failure.txt misses gaps.json config.toml backups.json backups-to-purge \
                    damage.txt damaged proxy.token ui.html projects skills work";
 
-/// Take aelf's hooks, MCP server, commands and status line out of Claude Code
+/// Take aelf's hooks, MCP server, commands and status line out of your coding agents
 ///
 /// Your memories stay where they are, unless you give --purge.
 #[derive(clap::Args)]
 pub struct Unsetup {
     #[command(flatten)]
-    target: Target,
+    options: Options,
     /// Also erase every memory, backup, setting and download of aelf's, after asking
-    #[arg(long, conflicts_with = "dry_run")]
+    #[arg(long, conflicts_with_all = ["dry_run", "agent"])]
     purge: bool,
     /// Do not ask
     #[arg(long, requires = "purge")]
@@ -37,29 +38,40 @@ pub struct Unsetup {
 
 impl Unsetup {
     pub fn run(self, client: &Client, json: bool) -> Result<Output> {
-        let (home, settings) = (&client.home, self.target.settings()?);
-        let edit = settings.without_hooks(self.target.command.as_deref())?;
-        if self.target.dry_run {
-            return Ok(preview(&settings, &edit, json));
+        let home = &client.home;
+        let first = agent_named(self.options.agent.as_deref()).context("there is no such agent")?;
+        let mut agents = vec![first];
+        if self.options.is_for_everything() {
+            agents.extend(
+                wired_agents(&client.hello).iter().filter(|one| one.name() != first.name()),
+            );
+        }
+        let mut plans = Vec::new();
+        for agent in agents {
+            let target = self.options.target(agent, &client.hello)?;
+            plans.push((agent.remove_hooks(&target)?, agent, target));
+        }
+        if self.options.dry_run {
+            let previews = plans.iter().map(|(edit, ..)| preview(edit, json).text);
+            return Ok(Output::text(previews.collect()));
         }
         if self.purge {
             self.confirm(client)?;
         }
-        settings.apply(&edit)?;
-        settings.discard_backup();
-        if let Some((servers, folder)) =
-            self.target.companions().context("the hooks are out, but not the MCP server")?
-        {
-            commands::remove(&folder)?;
-            servers.apply(&servers.without_server(self.target.project()?.as_deref())?)?;
-            servers.discard_backup();
+        for (edit, agent, target) in &plans {
+            edit.apply()?;
+            agent.remove_extras(target).context("the hooks are out, but not the MCP server")?;
+            let _ = fs::remove_dir(target.backups());
         }
-        self.target.leave_shared_files()?;
-        let _ = fs::remove_dir(wiring::backups_dir()?);
+        let tell = || {
+            for (_, agent, target) in &plans {
+                tell_sidecar(client, unwired(*agent, target))?;
+            }
+            daemon::stop(home)
+        };
         // The hooks are gone whatever becomes of this, and a broken sidecar must not keep them in.
         if home.store().exists()
-            && let Err(cause) =
-                self.target.tell_sidecar(client, false, false).and_then(|_| daemon::stop(home))
+            && let Err(cause) = tell()
         {
             eprintln!("The sidecar could not be told: {cause:#}");
         }
@@ -67,21 +79,27 @@ impl Unsetup {
             daemon::stop(home)?;
             erase(home)?;
         }
-        let (changed, path) = (settings.is_changed_by(&edit), settings.path.display());
-        Ok(Output::text(match (json, changed) {
-            (true, _) => format!(
-                "{}\n",
-                json!({"path": settings.path, "changed": changed, "purged": self.purge})
-            ),
-            _ if self.purge => "aelf is out of Claude Code, and all that it kept is erased. Its \
-                                executables are yours to delete.\n"
-                .to_owned(),
-            (_, true) => format!(
-                "aelf's hooks are out of {path}. Your memories are still in {}.\n",
-                home.dir.display()
-            ),
-            (_, false) => format!("{path} has no aelf hooks.\n"),
-        }))
+        let edits: Vec<_> = plans.iter().map(|(edit, ..)| edit).collect();
+        Ok(Output::text(self.report(&edits, home, json)))
+    }
+
+    fn report(&self, edits: &[&Edit], home: &Home, json: bool) -> String {
+        let changed = edits.iter().filter(|edit| edit.is_a_change());
+        let changed: Vec<_> = changed.map(|edit| edit.file.path.display().to_string()).collect();
+        let path = &edits[0].file.path;
+        if json {
+            let report =
+                json!({"path": path, "changed": !changed.is_empty(), "purged": self.purge});
+            format!("{report}\n")
+        } else if self.purge {
+            "aelf is unwired, and all that it kept is erased. Its executables are yours to delete.\n"
+                .to_owned()
+        } else if changed.is_empty() {
+            format!("{} has no aelf hooks.\n", path.display())
+        } else {
+            let (files, home) = (changed.join(" and "), home.dir.display());
+            format!("aelf's hooks are out of {files}. Your memories are still in {home}.\n")
+        }
     }
 
     fn confirm(&self, client: &Client) -> Result<()> {

@@ -11,6 +11,7 @@ use crate::calls::{self, Request};
 use crate::event::{Event, FinishedCall, Reply, ToolCall};
 use crate::prompts::{self, Prompt};
 use crate::transcript::{Header, Reader};
+use crate::wiring::Wiring;
 
 /// What an agent's hooks can do, beyond adding context and denying a call.
 #[derive(Clone, Copy)]
@@ -33,7 +34,7 @@ pub struct Shell {
 }
 
 /// The methods that have a body are for what only some agents offer.
-pub trait Agent: Sync {
+pub trait Agent: Wiring + Sync {
     /// As `--agent` takes it.
     fn name(&self) -> &'static str;
 

@@ -11,6 +11,7 @@ pub mod event;
 pub mod prompts;
 mod registry;
 pub mod transcript;
+pub mod wiring;
 
 pub use agent::{Abilities, Agent, Shell};
 pub use registry::{AGENTS, VARIABLES, actor_of, agent_named, agent_of_hook, shell_of};

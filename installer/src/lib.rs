@@ -1,8 +1,5 @@
-//! Wires aelf into Claude Code's settings, and downloads the model and its runtime.
+//! Edits other programs' configuration files safely, and downloads the model and its runtime.
 
-pub mod commands;
 pub mod download;
-pub mod entries;
-pub mod settings;
-pub mod version;
-pub mod wiring;
+pub mod file;
+pub mod json;

@@ -61,7 +61,7 @@ fn with_the_plugin_and_the_settings_both_wired_an_event_counts_once() {
     let plugin = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("hooks/plugin");
     let hooks: Value =
         serde_json::from_slice(&fs::read(plugin.join("hooks/hooks.json")).unwrap()).unwrap();
-    for (event, executable) in aelf_installer::wiring::EVENTS {
+    for (event, executable) in aelf_agents::claude::EVENTS {
         assert_eq!(hooks["hooks"][event][0]["hooks"][0]["command"], executable);
     }
     let world = World::new();

@@ -1,13 +1,18 @@
 //! Claude Code.
 
+mod commands;
 mod dialogue;
-pub mod files;
+mod files;
+mod health;
 mod instructions;
 mod payload;
 mod prompts;
 mod speakers;
+mod status_line;
 mod tools;
 mod transcript;
+mod version;
+mod wiring;
 
 use std::path::{Path, PathBuf};
 
@@ -15,6 +20,7 @@ use aelf_hook_client::wire::Hello;
 use aelf_memory::Source;
 use aelf_memory::capture::{Activity, Message, What};
 use jiff::Timestamp;
+pub use wiring::EVENTS;
 
 use crate::agent::{Abilities, Agent, Shell};
 use crate::calls::Request;

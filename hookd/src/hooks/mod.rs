@@ -12,8 +12,6 @@ use aelf_agents::event::{Event, EventKind, Reply, Start};
 use aelf_agents::{Agent, prompts};
 use aelf_hook_client::hook::PING;
 use aelf_hook_client::wire::{self, Hello};
-use aelf_installer::settings::SettingsFile;
-use aelf_installer::wiring::Wiring;
 use aelf_memory::capture::{Activity, Message, What};
 use aelf_memory::notice::Notice;
 use aelf_memory::recall::{Block, Prompt, RecallLog, Seen, tokens_in};
@@ -218,7 +216,10 @@ impl<'a> Hook<'a> {
         if let Some(folders) = skills.filter(|_| start != Start::Compacted) {
             self.sidecar.index_skills_soon(&self.scope, &self.site, folders);
         }
-        self.check_wiring();
+        let advice = folder.and_then(|folder| self.agent.upgrade_advice(&folder, &self.site.root));
+        if let Some(advice) = advice {
+            self.sidecar.alerts.raise("wiring", advice.to_owned());
+        }
         engine.warm_up(&self.scope.reach(), left())?;
         engine.model(left());
         // The last conversation may have stopped a moment ago.
@@ -229,22 +230,6 @@ impl<'a> Hook<'a> {
         let mut block = Block::new(&seen, self.sidecar.config.get().briefing_tokens, self.now);
         self.add_briefing(!keeps_context, &mut block)?;
         self.deliver(block, None, false)
-    }
-
-    /// An upgrade can bring a hook that only `aelf setup` wires.
-    fn check_wiring(&self) {
-        let own = ["settings.json", "settings.local.json"]
-            .map(|name| self.site.root.join(".claude").join(name));
-        for path in
-            self.agent.folder(self.hello).iter().map(|dir| dir.join("settings.json")).chain(own)
-        {
-            let settings = SettingsFile::read(&path, Path::new("")).and_then(|file| file.value());
-            let wired = Wiring::commands_in(&settings.unwrap_or_default(), None);
-            if !wired.is_empty() && wired.iter().all(|(event, _)| event != "PreToolUse") {
-                let advice = "aelf can now stop a call that breaks a rule of yours. Run `aelf setup` once to wire its new hook.";
-                self.sidecar.alerts.raise("wiring", advice.to_owned());
-            }
-        }
     }
 
     /// The main agent's briefing: all of it if its context `is_empty`, and else the rules.

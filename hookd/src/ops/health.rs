@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use aelf_agents::wiring::Check;
 use aelf_memory::embed::ModelState;
 use aelf_memory::time::days_since;
 use anyhow::Result;
@@ -23,24 +24,6 @@ const OVERDUE_AFTER: Duration = Duration::from_secs(3600);
 /// A whole check of this much takes some 25 ms.
 const CHECKED_AT_ONCE_BYTES: u64 = 12 << 20;
 const RECENT_DAYS: f64 = 1.0 / 24.0;
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Check {
-    pub name: String,
-    pub ok: bool,
-    pub detail: String,
-    pub remedy: Option<String>,
-}
-
-impl Check {
-    pub fn passed(name: &str, detail: impl Into<String>) -> Self {
-        Self { name: name.to_owned(), ok: true, detail: detail.into(), remedy: None }
-    }
-
-    pub fn failed(name: &str, detail: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { ok: false, remedy: Some(remedy.into()), ..Self::passed(name, detail) }
-    }
-}
 
 impl Screen {
     fn checks(&mut self, checks: &[Check]) {

@@ -51,7 +51,7 @@ pub use applications::{Added, AfterCall, BeforeCall, Blocks};
 use caller::Caller;
 pub use caller::Place;
 pub use catalogue::{CATALOGUE, Parameter};
-pub use health::{Check, show_checks};
+pub use health::show_checks;
 pub use past::Wired;
 use screen::Screen;
 use serde::{Deserialize, Serialize};

@@ -15,7 +15,7 @@ pub struct Chat {
 }
 
 pub fn executable_for(event: &str) -> &'static str {
-    aelf_installer::wiring::EVENTS
+    aelf_agents::claude::EVENTS
         .iter()
         .find(|(known, _)| *known == event)
         .map_or("aelf-hook", |(_, executable)| executable)

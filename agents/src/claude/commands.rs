@@ -3,16 +3,16 @@
 use std::fs;
 use std::path::Path;
 
+use aelf_installer::file::{read_if_exists, replace};
 use anyhow::Result;
 
-use crate::entries::Launch;
-use crate::settings::{read_if_exists, replace};
+use crate::wiring::Launch;
 
 /// aelfrice's commands have the same names. Only a file with this line is replaced or removed.
 const MARK: &str = "<!-- Installed by aelf. -->";
 
 macro_rules! commands {
-    ($($name:literal)+) => { [$(($name, include_str!(concat!("../../hooks/plugin/commands/", $name, ".md")))),+] };
+    ($($name:literal)+) => { [$(($name, include_str!(concat!("../../../hooks/plugin/commands/", $name, ".md")))),+] };
 }
 pub const COMMANDS: [(&str, &str); 14] = commands!(
     "bench" "demote" "feedback" "forget" "health" "lock" "locked" "onboard" "remember" "search" "setup" "stats" "unsetup" "why"

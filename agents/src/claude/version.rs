@@ -6,16 +6,28 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Result, bail};
 
+use crate::wiring::Check;
+
 /// Before it a hook's `args` are ignored, and before 2.1.101 an unknown event voids the whole
 /// settings file, deny rules included.
-pub const OLDEST: &str = "2.1.139";
+const OLDEST: &str = "2.1.139";
 
 fn numbers(version: &str) -> Option<Vec<u32>> {
     version.split(['.', '-']).take(3).map(|number| number.parse().ok()).collect()
 }
 
+pub fn check() -> Result<Check> {
+    Ok(Check::passed(
+        "client",
+        match supported()? {
+            Some(version) => format!("Claude Code {version}"),
+            None => format!("no `claude` to ask; Claude Code has to be {OLDEST} or later"),
+        },
+    ))
+}
+
 /// The version of the `claude` on the path or in its usual places, or `None` if there is none.
-pub fn supported() -> Result<Option<String>> {
+fn supported() -> Result<Option<String>> {
     let own = env::home_dir().into_iter().flat_map(|home| {
         [".local/bin/claude", ".claude/local/claude"].map(|place| home.join(place))
     });
