@@ -74,7 +74,11 @@ pub trait Agent: Wiring + Sync {
 
     /// What there is to learn from a call's end. Any words of the user's in it are `speaker`'s.
     fn outcome(&self, request: Request, call: &FinishedCall, _speaker: Source) -> Vec<What> {
-        calls::outcome(request, call)
+        calls::outcome(
+            request,
+            &call.ending,
+            &call.response.map(calls::text_of).unwrap_or_default(),
+        )
     }
 
     /// The id of the call that started a subagent.

@@ -17,7 +17,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::event::{Ending, FinishedCall};
+use crate::event::Ending;
 
 /// Of a long output or command, this much of each end is read.
 pub(crate) const END_BYTES: usize = 8000;
@@ -84,12 +84,12 @@ impl Request {
 }
 
 /// For an agent whose results are plain text.
-pub(crate) fn outcome(request: Request, call: &FinishedCall) -> Vec<What> {
-    match (&call.ending, request) {
+pub(crate) fn outcome(request: Request, ending: &Ending, output: &str) -> Vec<What> {
+    match (ending, request) {
         (Ending::Failed(error), request) => Vec::from_iter(request.failed(error)),
         (Ending::Passed, Request::Todos(items)) => vec![What::Planned(items)],
         (Ending::Passed, request) => {
-            let output = both_ends(&call.response.map(text_of).unwrap_or_default()).into_owned();
+            let output = both_ends(output);
             request.calls().iter().filter_map(|call| passed(call.clone(), &output, false)).collect()
         }
         (Ending::TurnedDown(_) | Ending::Unknown, _) => Vec::new(),

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use aelf_hook_client::platform::process;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -21,6 +22,14 @@ pub struct Event<'a> {
     /// The hook was wired by a plugin, and may be wired in the settings too.
     pub is_from_plugin: bool,
     pub kind: EventKind<'a>,
+}
+
+impl Event<'_> {
+    /// The command line of the agent's process, if that can be told.
+    pub(crate) fn client_command(&self) -> Vec<String> {
+        let client = self.client.as_ref().and_then(|pid| process(pid.parse().ok()?));
+        client.map(|(_, words)| words).unwrap_or_default()
+    }
 }
 
 pub enum EventKind<'a> {
@@ -93,6 +102,17 @@ pub enum Ending {
     TurnedDown(String),
     /// It was interrupted, or the event does not tell.
     Unknown,
+}
+
+impl Ending {
+    /// Of a command that has exited. One that fails silently, as `grep` does, has only said no.
+    pub(crate) fn of_command(has_passed: bool, output: &str) -> Self {
+        match has_passed {
+            true => Self::Passed,
+            false if output.trim().is_empty() => Self::Unknown,
+            false => Self::Failed(output.to_owned()),
+        }
+    }
 }
 
 pub struct BatchedCall<'a> {

@@ -7,7 +7,10 @@
 mod agent;
 pub mod calls;
 pub mod claude;
+mod codex;
 pub mod event;
+mod instructions;
+mod patch;
 pub mod prompts;
 mod registry;
 pub mod transcript;

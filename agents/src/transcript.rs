@@ -38,6 +38,17 @@ pub struct Header {
     pub is_for_people: bool,
 }
 
+impl Header {
+    /// That of each row, where rows say nothing of themselves.
+    pub(crate) fn origin(&self) -> Origin<'_> {
+        Origin {
+            cwd: Some(&self.launch_dir),
+            conversation: self.conversation.as_deref(),
+            is_for_people: self.is_for_people,
+        }
+    }
+}
+
 /// What a row says of itself.
 pub struct Origin<'a> {
     pub cwd: Option<&'a Path>,

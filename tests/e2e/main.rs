@@ -1,5 +1,6 @@
 //! Behaviour, through the built executables, with the real model and real SQLite.
 
+mod agents;
 mod ai_iq;
 mod ai_memory;
 mod aigpt;
@@ -21,6 +22,7 @@ mod loss;
 mod mcp;
 mod namespaces;
 mod openclaw;
+mod other_clients;
 mod personas;
 mod pitfalls;
 mod private;

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 /// Plays one conversation, and gives all that the model was sent.
-fn converse(world: &World, prompt: &str, commands: &[&str]) -> String {
+pub fn converse(world: &World, prompt: &str, commands: &[&str]) -> String {
     let calls = commands.iter().map(|command| ("Bash", json!({"command": command})));
     converse_with(world, prompt, calls.collect(), &[])
 }
@@ -51,7 +51,12 @@ fn play(world: &World, mut job: Value, budget_ms: &str) -> String {
         },
     });
     job.as_object_mut().unwrap().extend(place.as_object().unwrap().clone());
-    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/real_client/drive.py");
+    run_harness("drive.py", &job)
+}
+
+/// Gives all that the model was sent.
+pub fn run_harness(script: &str, job: &Value) -> String {
+    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/real_client").join(script);
     let mut driver = Command::new("python3")
         .arg("-B")
         .arg(script)

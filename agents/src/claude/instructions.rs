@@ -1,12 +1,12 @@
 //! What Claude Code tells the agent by itself: the CLAUDE.md files, rules and its own memory.
 
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use aelf_hook_client::home::path_variable;
 
-const FILE_BYTES: u64 = 200_000;
+use crate::instructions::read;
+
 const MAX_FILES: usize = 60;
 /// The client loads no more of its memory's index.
 const MEMORY_LINES: usize = 200;
@@ -48,10 +48,4 @@ fn imported(word: &str, by: &Path) -> Option<PathBuf> {
         None => by.parent()?.join(path),
     };
     path.is_file().then_some(path)
-}
-
-fn read(file: &Path) -> String {
-    let mut bytes = Vec::new();
-    let _ = File::open(file).and_then(|file| file.take(FILE_BYTES).read_to_end(&mut bytes));
-    String::from_utf8_lossy(&bytes).into_owned()
 }

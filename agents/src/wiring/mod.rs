@@ -83,6 +83,16 @@ impl Target<'_> {
         self.folder.join("aelf-backups")
     }
 
+    /// For an agent that is wired for all projects or for none.
+    pub(crate) fn require_user_scope(&self, title: &str) -> Result<()> {
+        ensure!(
+            self.project.is_none() && self.file.is_none(),
+            "{title} is wired for all your projects or for none, so leave out --scope and \
+             --settings-path. `aelf exclude` keeps aelf out of one. Nothing was changed"
+        );
+        Ok(())
+    }
+
     pub(crate) fn read(&self, path: &Path) -> Result<ConfigFile> {
         ConfigFile::read(path, &self.backups())
     }
@@ -106,6 +116,13 @@ impl Hooks {
     pub fn command_for(&self, executable: &str) -> String {
         let other = self.command.clone().filter(|_| executable == PROMPT_HOOK);
         other.unwrap_or_else(|| self.executables.join(executable).to_string_lossy().into_owned())
+    }
+
+    /// For an agent that runs its hooks through a shell. `options` tell aelf who is calling.
+    pub(crate) fn line(&self, executable: &str, options: &[&str]) -> Result<String> {
+        let command = self.command_for(executable);
+        let args = self.args.iter().map(String::as_str).chain(options.iter().copied());
+        Ok(shlex::try_join([command.as_str()].into_iter().chain(args))?)
     }
 }
 
