@@ -8,6 +8,7 @@ mod agent;
 pub mod calls;
 pub mod claude;
 mod codex;
+mod copilot;
 pub mod event;
 mod instructions;
 mod patch;

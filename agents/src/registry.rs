@@ -13,7 +13,7 @@ macro_rules! register {
         pub const VARIABLES: &[&[&str]] = &[$(crate::$folder::VARIABLES),+];
     };
 }
-register!(claude, codex);
+register!(claude, codex, copilot);
 
 /// With no name, the default agent.
 pub fn agent_named(name: Option<&str>) -> Option<&'static dyn Agent> {

@@ -41,6 +41,12 @@ const AGENTS: &[Recorded] = &[
             ),
         ],
     },
+    Recorded {
+        agent: "copilot",
+        transcript: ".copilot/session-state/ID/events.jsonl",
+        variable: "COPILOT_AGENT_SESSION_ID",
+        files: &[(".copilot/hooks/mine.json", HOOKS), (".copilot/mcp-config.json", SERVERS)],
+    },
 ];
 
 impl Recorded {
@@ -216,6 +222,8 @@ fn junk_and_the_payloads_of_an_unknown_agent_do_no_harm() {
     }
     let prompt = world.chat().payload("UserPromptSubmit", json!({"prompt": "Always use yarn"}));
     assert_eq!(world.pipe("aelf-hook", &["--agent", "unheard-of"], &prompt).stdout, b"");
+    // Copilot runs the hooks of a repository's Claude Code settings too.
+    assert_eq!(world.with("COPILOT_PROJECT_DIR", &world.cwd).ask("Always use yarn"), "");
     world.ok(&["wait"]);
     assert_eq!(texts(&world.export()), ["Never push to main"]);
 }

@@ -78,3 +78,9 @@ fn has_one_memory_with_claude_code(agent: &str, mut add: Value) {
 fn codex_has_one_memory_with_claude_code() {
     has_one_memory_with_claude_code("codex", json!({"namespace": "mcp__aelf", "name": "aelf_add"}));
 }
+
+#[test]
+#[ignore = "needs Copilot CLI, the Claude Code client and Python"]
+fn copilot_has_one_memory_with_claude_code() {
+    has_one_memory_with_claude_code("copilot", json!({"name": "aelf-aelf_add"}));
+}

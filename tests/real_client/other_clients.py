@@ -85,7 +85,7 @@ def invocation(job: Json, url: str) -> tuple[list[str], dict[str, str]]:
         approval = ["-c", "mcp_servers.aelf.default_tools_approval_mode=approve"]
         return ["exec", *options, *trust, *approval, job["prompt"]], {}
     env = {"COPILOT_OFFLINE": "true", "COPILOT_PROVIDER_BASE_URL": url, "COPILOT_MODEL": "mock"}
-    return ["--allow-all-tools", "-p", job["prompt"]], env
+    return ["--allow-all-tools", "--allow-all-paths", "-p", job["prompt"]], env
 
 
 def main() -> None:
