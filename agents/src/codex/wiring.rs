@@ -75,6 +75,20 @@ fn add_server(config: &mut DocumentMut, launch: &Launch) -> Option<()> {
     Some(())
 }
 
+/// Codex files its trust under each hook's place. The prompt hook stands for all.
+fn check_trust(target: &Target) -> Result<()> {
+    let (hooks, (_, config)) = (hooks_file(target)?.json()?, config_file(target)?);
+    let mut groups = hooks["hooks"]["UserPromptSubmit"].as_array().into_iter().flatten();
+    let index = groups.position(|group| is_ours(&group["hooks"][0])).unwrap_or_default();
+    let place = format!("hooks.json:user_prompt_submit:{index}:0");
+    let states = config.get("hooks").and_then(|hooks| hooks.get("state")?.as_table_like());
+    let is_trusted = states.into_iter().flat_map(|all| all.iter()).any(|(key, state)| {
+        key.ends_with(&place) && state.get("trusted_hash").is_some()
+    });
+    ensure!(is_trusted, "aelf's hooks are not trusted yet, so Codex does not run them");
+    Ok(())
+}
+
 /// The editor writes neither a byte order mark nor carriage returns.
 fn text_like(original: &str, config: &DocumentMut) -> String {
     let bom = if original.starts_with('\u{feff}') { "\u{feff}" } else { "" };
@@ -148,7 +162,7 @@ impl Wiring for Codex {
 
     fn next_step(&self) -> Option<&'static str> {
         Some(
-            "One step is left: start Codex, type /hooks, and trust aelf's hooks. It runs none until then.",
+            "One step is left: start Codex, and trust aelf's hooks when it asks, or under /hooks. It runs none until then.",
         )
     }
 
@@ -167,6 +181,9 @@ impl Wiring for Codex {
             check_executables(&wired)?;
             Ok(file.path.display().to_string())
         };
-        vec![Check::of("codex", checked(), "Run `aelf setup --agent codex`.")]
+        let wiring = Check::of("codex", checked(), "Run `aelf setup --agent codex`.");
+        let trust = check_trust(target).map(|()| "it has been told to trust aelf's hooks");
+        let trust = Check::of("codex trust", trust, "Start Codex, type /hooks, and trust them.");
+        if wiring.ok { vec![wiring, trust] } else { vec![wiring] }
     }
 }
