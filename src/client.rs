@@ -18,7 +18,7 @@ use indicatif::ProgressBar;
 
 use crate::{skills, target};
 
-const START_PATIENCE: Duration = Duration::from_secs(30);
+const START_TIMEOUT: Duration = Duration::from_secs(30);
 /// Half a million memories with their history.
 const MAX_ATTACHMENT_BYTES: u64 = 512 << 20;
 
@@ -76,7 +76,7 @@ impl Client {
     /// Runs an operation, and starts the sidecar for it if need be.
     pub fn invoke(&self, mut invocation: Invocation) -> Result<Output> {
         self.prepare(&mut invocation.request)?;
-        let (body, deadline) = (serde_json::to_vec(&invocation)?, Instant::now() + START_PATIENCE);
+        let (body, deadline) = (serde_json::to_vec(&invocation)?, Instant::now() + START_TIMEOUT);
         follow(
             &self.home,
             connect::request(&self.home, &self.hello, Tag::Operation, &body, deadline),

@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 
 use crate::client::{self, Client, Output};
 
-const STOP_PATIENCE: Duration = Duration::from_secs(15);
+const STOP_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Look after the sidecar, which otherwise starts by itself when it is needed
 #[derive(clap::Subcommand)]
@@ -61,7 +61,7 @@ pub fn stop(home: &Home) -> Result<()> {
     let started = Instant::now();
     while connect::is_alive(home) {
         ensure!(
-            started.elapsed() < STOP_PATIENCE,
+            started.elapsed() < STOP_TIMEOUT,
             "the sidecar does not stop. End the `aelf daemon run` process"
         );
         // It may be too early in its life to listen, or on its way out already.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use aelf_hook_client::wire::Hello;
 use aelf_memory::Source;
-use aelf_memory::capture::{Activity, Message, What};
+use aelf_memory::capture::{Activity, ActivityKind, Message};
 use jiff::Timestamp;
 
 use crate::calls::{self, Request};
@@ -73,7 +73,12 @@ pub trait Agent: Wiring + Sync {
     fn request(&self, call: &ToolCall, subagent: Option<&str>, root: &Path) -> Option<Request>;
 
     /// What there is to learn from a call's end. Any words of the user's in it are `speaker`'s.
-    fn outcome(&self, request: Request, call: &FinishedCall, _speaker: Source) -> Vec<What> {
+    fn outcome(
+        &self,
+        request: Request,
+        call: &FinishedCall,
+        _speaker: Source,
+    ) -> Vec<ActivityKind> {
         calls::outcome(
             request,
             &call.ending,

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use aelf_memory::capture::{Activity, Call, Outcome, Target, Task, What};
+use aelf_memory::capture::{Activity, ActivityKind, Call, Outcome, Target, Task};
 use aelf_memory::pattern;
 use aelf_memory::pitfalls::shows_failure;
 use aelf_memory::redact::{Known, redact, redact_json};
@@ -77,17 +77,20 @@ impl Request {
     }
 
     /// `None` if aelf itself has stopped it.
-    pub(crate) fn failed(&self, error: &str) -> Option<What> {
+    pub(crate) fn failed(&self, error: &str) -> Option<ActivityKind> {
         let call = self.calls().first().filter(|_| !head(error, 400).contains(OWN_REFUSAL))?;
-        Some(What::Call(shortened(call.clone()), Outcome::Failed(both_ends(error).into_owned())))
+        Some(ActivityKind::Call(
+            shortened(call.clone()),
+            Outcome::Failed(both_ends(error).into_owned()),
+        ))
     }
 }
 
 /// For an agent whose results are plain text.
-pub(crate) fn outcome(request: Request, ending: &Ending, output: &str) -> Vec<What> {
+pub(crate) fn outcome(request: Request, ending: &Ending, output: &str) -> Vec<ActivityKind> {
     match (ending, request) {
         (Ending::Failed(error), request) => Vec::from_iter(request.failed(error)),
-        (Ending::Passed, Request::Todos(items)) => vec![What::Planned(items)],
+        (Ending::Passed, Request::Todos(items)) => vec![ActivityKind::Planned(items)],
         (Ending::Passed, request) => {
             let output = both_ends(output);
             request.calls().iter().filter_map(|call| passed(call.clone(), &output, false)).collect()
@@ -97,7 +100,7 @@ pub(crate) fn outcome(request: Request, ending: &Ending, output: &str) -> Vec<Wh
 }
 
 /// A command that exits with 0 may have failed all the same. `is_suspect` is the agent's own doubt.
-pub(crate) fn passed(call: Call, output: &str, is_suspect: bool) -> Option<What> {
+pub(crate) fn passed(call: Call, output: &str, is_suspect: bool) -> Option<ActivityKind> {
     let call = shortened(call);
     let outcome = match &call.target {
         Target::Look(_) => return None,
@@ -116,7 +119,7 @@ pub(crate) fn passed(call: Call, output: &str, is_suspect: bool) -> Option<What>
             tail(output, GLIMPSE_BYTES)
         )),
     };
-    Some(What::Call(call, outcome))
+    Some(ActivityKind::Call(call, outcome))
 }
 
 /// `path` as seen from `root`, if it is inside.
@@ -140,7 +143,7 @@ pub(crate) fn short_text(raw: Option<&RawValue>) -> Option<String> {
 pub fn activities(
     id: Option<&str>,
     at: Timestamp,
-    all: Vec<What>,
+    all: Vec<ActivityKind>,
 ) -> impl Iterator<Item = Activity> {
     let id = move |nth| id.map(|id| if nth == 0 { id.to_owned() } else { format!("{id}/{nth}") });
     all.into_iter().enumerate().map(move |(nth, what)| Activity { id: id(nth), at, what })
@@ -155,7 +158,7 @@ pub fn secrets_in<'a>(
     for part in parts.filter(|part| part.get().len() <= SCREENED_BYTES) {
         known.extend(&Known::of_json(&serde_json::from_str(part.get()).unwrap_or_default()));
     }
-    (!known.is_empty()).then_some(Activity { id: None, at, what: What::Secrets(known) })
+    (!known.is_empty()).then_some(Activity { id: None, at, what: ActivityKind::Secrets(known) })
 }
 
 pub(crate) fn arguments(input: &str) -> BTreeMap<String, String> {

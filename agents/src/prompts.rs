@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use aelf_memory::capture::own_words::without_elements;
-use aelf_memory::capture::{Activity, Message, What};
+use aelf_memory::capture::{Activity, ActivityKind, Message};
 use aelf_memory::kinds::heard::Way;
 use aelf_memory::redact::has_private_part;
 use aelf_memory::text::head;
@@ -46,16 +46,16 @@ pub(crate) fn id_of(prompt: &Message, turn: &str) -> String {
 
 /// The start of a private turn, if `prompt` begins one.
 pub(crate) fn privacy(prompt: &Message, at: Timestamp) -> Option<Activity> {
-    has_private_part(&prompt.text).then_some(Activity { id: None, at, what: What::Private })
+    has_private_part(&prompt.text).then_some(Activity { id: None, at, what: ActivityKind::Private })
 }
 
 /// Those of a prompt that was typed.
 pub(crate) fn activities(prompt: Message, turn: &str, at: Timestamp) -> Vec<Activity> {
     let (id, privacy) = (Some(id_of(&prompt, turn)), privacy(&prompt, at));
     let what = match Prompt::typed(&prompt.text) {
-        Prompt::Own => What::OwnCommand,
-        Prompt::Command => What::Message(Message { way: Way::Command, ..prompt }),
-        _ => What::Message(prompt),
+        Prompt::Own => ActivityKind::OwnCommand,
+        Prompt::Command => ActivityKind::Message(Message { way: Way::Command, ..prompt }),
+        _ => ActivityKind::Message(prompt),
     };
     privacy.into_iter().chain([Activity { id, at, what }]).collect()
 }

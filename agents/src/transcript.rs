@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use aelf_hook_client::hook::MAX_PAYLOAD_BYTES;
 use aelf_memory::Source;
-use aelf_memory::capture::{Activity, Message, What};
+use aelf_memory::capture::{Activity, ActivityKind, Message};
 use jiff::Timestamp;
 use serde_json::value::RawValue;
 
@@ -85,8 +85,8 @@ impl Surroundings {
         Message { branch, folder: self.folder.clone(), ..Message::prompt(text, source) }
     }
 
-    pub(crate) fn stop(&self, reply: String, branch: Option<String>) -> What {
-        What::Stopped { reply, branch, checkout: Some(self.checkout.clone()) }
+    pub(crate) fn stop(&self, reply: String, branch: Option<String>) -> ActivityKind {
+        ActivityKind::Stopped { reply, branch, checkout: Some(self.checkout.clone()) }
     }
 }
 

@@ -176,7 +176,7 @@ impl Backups<'_> {
                 .with_context(|| format!("cannot use {}", backup.display()))?;
         }
         let engine = Engine::open(&copy, ModelState::Off(String::new()), Box::new(Timestamp::now))?;
-        engine.honour(tombstones, purged)?;
+        engine.apply_tombstones(tombstones, purged)?;
         Ok(Staged { engine, folder })
     }
 
@@ -202,7 +202,11 @@ impl Backups<'_> {
 
     /// Rewrites each backup without what was purged. One that cannot be rewritten is left as
     /// it is and named in the error: the cause may pass, and it may be the only good one.
-    pub fn honour(&self, tombstones: &[(Hash, Timestamp)], purged: &[Memory]) -> Result<()> {
+    pub fn apply_tombstones(
+        &self,
+        tombstones: &[(Hash, Timestamp)],
+        purged: &[Memory],
+    ) -> Result<()> {
         let mut left = String::new();
         for Backup { path, .. } in self.list() {
             let rewritten = self.stage(Some(&path), tombstones, purged).and_then(|staged| {

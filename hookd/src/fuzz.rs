@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use aelf_agents::AGENTS;
 use aelf_agents::transcript::Surroundings;
-use aelf_memory::capture::{Activity, Call, Message, Outcome, Target, What};
+use aelf_memory::capture::{Activity, ActivityKind, Call, Message, Outcome, Target};
 use aelf_memory::embed::ModelState;
 use aelf_memory::recall::Search;
 use aelf_memory::store::Filter;
@@ -41,7 +41,7 @@ fn engine() -> (&'static Engine, Scope) {
     (&STORE.0, Scope { namespace: Some(crate::new_token().unwrap()), ..Scope::default() })
 }
 
-fn unmarked(what: What) -> Activity {
+fn unmarked(what: ActivityKind) -> Activity {
     Activity { id: None, at: Timestamp::now(), what }
 }
 
@@ -76,15 +76,15 @@ proptest! {
         [first, second, command, output] in prop::array::uniform4(awkward())
     ) {
         let (engine, scope) = engine();
-        let said = |text: &str| What::Message(Message::prompt(text.to_owned(), Source::User));
+        let said = |text: &str| ActivityKind::Message(Message::prompt(text.to_owned(), Source::User));
         let call = |command: &str| Call::new("Bash", Target::Command(command.into()));
         let activities = [
             said(&format!("Remember that {first}")),
             said(&second),
-            What::Call(call(&command), Outcome::Failed(output.clone())),
-            What::Call(call(&second), Outcome::Passed(output.clone())),
-            What::Call(call(&command), Outcome::Passed(String::new())),
-            What::Stopped { reply: output, branch: None, checkout: None },
+            ActivityKind::Call(call(&command), Outcome::Failed(output.clone())),
+            ActivityKind::Call(call(&second), Outcome::Passed(output.clone())),
+            ActivityKind::Call(call(&command), Outcome::Passed(String::new())),
+            ActivityKind::Stopped { reply: output, branch: None, checkout: None },
         ];
         engine.observe(&scope, &scope.key(), activities.map(unmarked).into(), Config::default().keeping(Timestamp::now())).unwrap();
         let reach = [scope];

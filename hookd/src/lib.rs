@@ -9,6 +9,7 @@ mod catch_up;
 pub mod config;
 mod contexts;
 mod counters;
+mod event_filter;
 #[cfg(test)]
 mod fuzz;
 mod gaps;
@@ -25,7 +26,6 @@ mod server;
 mod sharing;
 mod sidecar;
 mod skills;
-mod twins;
 mod web;
 mod worker;
 

@@ -85,7 +85,7 @@ pub fn recover(home: &Home, config: &Config) -> Result<()> {
     let staged = good.map_or_else(|| backups.stage(None, &[], &[]), |(staged, _)| Ok(staged))?;
     // Transcripts and repositories are read again, which brings back some of what was lost.
     let salvaged = staged.engine.salvage(&aside, &[CURSORS, FILES, POSITIONS, "model"])?;
-    staged.engine.honour(&tombstones, &[])?;
+    staged.engine.apply_tombstones(&tombstones, &[])?;
     let kept = fs::read(gaps::copy_path(home))
         .ok()
         .and_then(|bytes| serde_json::from_slice::<Vec<Gap>>(&bytes).ok());

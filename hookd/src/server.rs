@@ -24,12 +24,12 @@ use crate::sidecar::Sidecar;
 use crate::{hooks, logging, ops};
 
 /// A client that checks whether a sidecar is alive holds the lock for a moment.
-const LOCK_PATIENCE: Duration = Duration::from_millis(100);
+const LOCK_TIMEOUT: Duration = Duration::from_millis(100);
 const TICK: Duration = Duration::from_secs(2);
 const HEARTBEAT: Duration = Duration::from_secs(1);
-const CLIENT_PATIENCE: Duration = Duration::from_secs(10);
-const ACCEPT_PATIENCE: Duration = Duration::from_millis(10);
-const DRAIN_PATIENCE: Duration = Duration::from_secs(3);
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(10);
+const ACCEPT_TIMEOUT: Duration = Duration::from_millis(10);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_CONNECTIONS: u32 = 200;
 /// After a request this large, freed memory is worth handing back.
 const LARGE_BYTES: usize = 1 << 20;
@@ -62,7 +62,7 @@ pub fn run(home: Home) -> Result<()> {
 fn take_lock(path: &Path) -> Result<Option<File>> {
     let (lock, started) = (platform::open_private(path)?, Instant::now());
     while lock.try_lock().is_err() {
-        if started.elapsed() > LOCK_PATIENCE {
+        if started.elapsed() > LOCK_TIMEOUT {
             return Ok(None);
         }
         thread::sleep(Duration::from_millis(2));
@@ -109,9 +109,9 @@ async fn serve(home: &Home, lock: &File) -> Result<()> {
         tracing::info!("leaving, because {reason}");
         let _ = fs::remove_file(&socket);
         // Those who have connected already are accepted, and told to ask the next sidecar.
-        sleep(ACCEPT_PATIENCE).await;
-        let _ = timeout(DRAIN_PATIENCE, server.connections.acquire_many(MAX_CONNECTIONS)).await;
-        sidecar.capture.flush(DRAIN_PATIENCE);
+        sleep(ACCEPT_TIMEOUT).await;
+        let _ = timeout(DRAIN_TIMEOUT, server.connections.acquire_many(MAX_CONNECTIONS)).await;
+        sidecar.capture.flush(DRAIN_TIMEOUT);
     }
     Ok(())
 }
@@ -224,7 +224,7 @@ async fn read_frame(from: &mut (impl AsyncRead + Unpin)) -> Result<(Tag, Vec<u8>
         from.read_exact(&mut body).await?;
         Ok((tag, body))
     };
-    timeout(CLIENT_PATIENCE, read).await?
+    timeout(CLIENT_TIMEOUT, read).await?
 }
 
 async fn write_frame(mut to: &Stream, tag: Tag, body: &[u8]) -> Result<()> {
@@ -235,5 +235,5 @@ async fn write_frame(mut to: &Stream, tag: Tag, body: &[u8]) -> Result<()> {
         to.write_all(&[&header, start].concat()).await?;
         to.write_all(rest).await
     };
-    Ok(timeout(CLIENT_PATIENCE, written).await??)
+    Ok(timeout(CLIENT_TIMEOUT, written).await??)
 }

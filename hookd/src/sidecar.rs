@@ -10,7 +10,7 @@ use std::{fs, thread};
 
 use aelf_hook_client::hook::MISSED_SESSION_START;
 use aelf_hook_client::{Home, platform};
-use aelf_memory::capture::{Activity, What};
+use aelf_memory::capture::{Activity, ActivityKind};
 use aelf_memory::embed::{ModelFiles, ModelState};
 use aelf_memory::policy::Actor;
 use aelf_memory::recall::{RecallLog, Via};
@@ -27,12 +27,12 @@ use crate::catch_up::Reading;
 use crate::config::ConfigFile;
 use crate::contexts::Contexts;
 use crate::counters::{CAPTURED, Counters, FAILED, MISSED, OVERFLOWED};
+use crate::event_filter::EventFilter;
 use crate::gaps::Gaps;
 use crate::projects::{Project, Projects, Site};
 use crate::recovery;
 use crate::scanning::watching::Watching;
 use crate::sharing::Sharing;
-use crate::twins::Twins;
 use crate::web::Web;
 use crate::worker::Worker;
 use aelf_memory::redact::{has_private_part, redact};
@@ -67,7 +67,7 @@ pub struct Sidecar {
     pub backup_turn: Mutex<()>,
     pub alerts: Alerts,
     pub sharing: Sharing,
-    pub twins: Twins,
+    pub event_filter: EventFilter,
     pub web: Web,
     /// When the store last passed a whole check.
     pub checked_at: Mutex<Option<Timestamp>>,
@@ -102,7 +102,7 @@ impl Sidecar {
         let sidecar = Arc::new_cyclic(|itself| Self {
             itself: itself.clone(),
             sharing: Sharing::default(),
-            twins: Twins::default(),
+            event_filter: EventFilter::default(),
             web: Web::default(),
             checked_at: Mutex::default(),
             config,
@@ -236,7 +236,7 @@ impl Sidecar {
             observed.changed.iter().for_each(|scope| self.after_write(scope));
         }
         // Remarks and exchanges are for later conversations, so they wait until the turn is over.
-        if activities.iter().any(|activity| matches!(activity.what, What::Stopped { .. })) {
+        if activities.iter().any(|activity| matches!(activity.what, ActivityKind::Stopped { .. })) {
             self.embed_soon();
         }
         Ok(())
@@ -316,7 +316,7 @@ impl Sidecar {
     pub fn purge_backups(&self, versions: &[Memory]) -> Result<()> {
         if self.unpurged_marker().exists() {
             Backups { home: &self.home, config: &self.config.get() }
-                .honour(&self.engine.read(|store| store.tombstones())?, versions)?;
+                .apply_tombstones(&self.engine.read(|store| store.tombstones())?, versions)?;
             fs::remove_file(self.unpurged_marker())?;
         }
         Ok(())

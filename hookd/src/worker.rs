@@ -69,11 +69,11 @@ impl Worker {
         }
     }
 
-    /// Waits at most `patience` for the jobs queued so far, and tells whether they are done.
-    pub fn flush(&self, patience: Duration) -> bool {
+    /// Waits at most `timeout` for the jobs queued so far, and tells whether they are done.
+    pub fn flush(&self, timeout: Duration) -> bool {
         let mut queue = self.queue.lock();
         let goal = queue.done + queue.waiting.len() as u64 + u64::from(queue.running.is_some());
-        self.finished.wait_while_for(&mut queue, |queue| queue.done < goal, patience);
+        self.finished.wait_while_for(&mut queue, |queue| queue.done < goal, timeout);
         queue.done >= goal
     }
 

@@ -168,8 +168,8 @@ pub struct Step<'a> {
 impl Engine {
     fn cued_ids(&self, reach: &[Scope], cues: &[Cue]) -> Result<BTreeSet<Id>> {
         let mut ids = BTreeSet::new();
-        for shelf in self.shelves_now(reach, Instant::now())? {
-            let index = shelf.cues.read();
+        for scope_index in self.indexes_now(reach, Instant::now())? {
+            let index = scope_index.cues.read();
             let found = cues.iter().filter_map(|cue| index.memories.get(cue));
             ids.extend(found.flat_map(|ids| ids.iter().rev().take(MAX_CONSIDERED)));
         }

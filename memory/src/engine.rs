@@ -12,7 +12,7 @@ use crate::embed::{Embedder, ModelState, Vector};
 use crate::fitted::Fitted;
 use crate::guidance::Rankings;
 use crate::policy::Actor;
-use crate::recall::{Shelves, Weights};
+use crate::recall::{IndexCache, Weights};
 use crate::store::{Change, Reader, Store};
 use crate::text::terms::is_foreign;
 
@@ -21,7 +21,7 @@ pub type Clock = Box<dyn Fn() -> Timestamp + Send + Sync>;
 
 pub struct Engine {
     pub(crate) store: Arc<Store>,
-    pub(crate) shelves: Shelves,
+    pub(crate) index_cache: IndexCache,
     pub(crate) embedder: Embedder,
     pub(crate) weights: RwLock<Weights>,
     pub(crate) rankings: Rankings,
@@ -36,10 +36,10 @@ impl Engine {
         let store = Arc::new(Store::open(path)?);
         let fitted = Fitted::built_in().clone();
         let weights = RwLock::new(store.read(|store| Weights::stored(store, &fitted))?);
-        let shelves = Shelves::new(store.clone());
+        let index_cache = IndexCache::new(store.clone());
         Ok(Self {
             store,
-            shelves,
+            index_cache,
             embedder: Embedder::new(model),
             weights,
             rankings: Rankings::default(),
@@ -91,7 +91,7 @@ impl Engine {
             Ok(result)
         })?;
         self.rankings.outdate(&touched.guided);
-        self.shelves.follow(&touched)?;
+        self.index_cache.follow(&touched)?;
         Ok(result)
     }
 
@@ -102,14 +102,14 @@ impl Engine {
 
     /// Frees the indexes of scopes that are not in use, and tells whether there were any.
     pub fn evict_idle(&self) -> bool {
-        let evicted = self.shelves.evict();
+        let evicted = self.index_cache.evict();
         self.rankings.evict(&evicted);
         !evicted.is_empty()
     }
 
     /// How many scopes have their index in memory.
     pub fn indexes_loaded(&self) -> usize {
-        self.shelves.count()
+        self.index_cache.count()
     }
 
     pub fn bytes_on_disk(&self) -> u64 {

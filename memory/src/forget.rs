@@ -15,7 +15,7 @@ impl Change<'_> {
         let forgotten = memory.retired(Status::Deleted);
         self.save(&forgotten, Action::Forgotten)?;
         if forgotten.status == Status::Deleted {
-            self.bury(&forgotten)?;
+            self.keep_out(&forgotten)?;
         }
         Ok(forgotten)
     }
@@ -74,7 +74,7 @@ impl Change<'_> {
         Ok(restored)
     }
 
-    pub(crate) fn bury(&mut self, memory: &Memory) -> Result<()> {
+    pub(crate) fn keep_out(&mut self, memory: &Memory) -> Result<()> {
         let stands = |twin: &Memory| {
             twin.id != memory.id
                 && twin.scope == memory.scope

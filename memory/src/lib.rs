@@ -43,7 +43,7 @@ pub use library::Memories;
 pub use record::{Anchor, Details, Edge, Id, Kind, Memory, Relation, Scope, Source, Status};
 
 /// How long a caller with no deadline waits for the model or an index to load.
-pub const PATIENT: Duration = Duration::from_secs(120);
+pub const LOAD_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Compiles the patterns that answering a hook needs, so that the first answer does not have to.
 pub fn compile_patterns() {

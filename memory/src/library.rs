@@ -66,7 +66,7 @@ impl Memories {
     /// Adds recall by meaning, and embeds what has no vector yet.
     pub fn with_model(self, files: &ModelFiles) -> Result<Self> {
         self.engine.load_model(files);
-        if let ModelState::Off(reason) = self.engine.model_state(crate::PATIENT) {
+        if let ModelState::Off(reason) = self.engine.model_state(crate::LOAD_TIMEOUT) {
             return Err(anyhow!(reason));
         }
         while self.engine.embed_backlog()? {}

@@ -79,10 +79,10 @@ impl Change<'_> {
         doomed.extend(retelling.into_iter().map(|one| (one.id, one)));
         let said = self.said_in(memories, &doomed)?;
         doomed.extend(said.into_iter().map(|one| (one.id, one)));
-        for buried in versions.iter().chain(doomed.values()) {
-            self.bury(buried)?;
+        for kept_out in versions.iter().chain(doomed.values()) {
+            self.keep_out(kept_out)?;
         }
-        self.bury_snapshots_of(&versions)?;
+        self.keep_out_snapshots_of(&versions)?;
         for erased in doomed.values() {
             self.put_tombstone(purge_mark(erased.id), self.now)?;
             self.note_purge(erased)?;
@@ -99,7 +99,7 @@ impl Change<'_> {
     }
 
     /// The reply to a statement may come after its purge, and repeat it.
-    fn bury_snapshots_of(&mut self, versions: &[Memory]) -> Result<()> {
+    fn keep_out_snapshots_of(&mut self, versions: &[Memory]) -> Result<()> {
         let scopes = self.scopes_in_use()?;
         for version in versions {
             let Some(conversation) = &version.conversation else { continue };
@@ -107,7 +107,7 @@ impl Change<'_> {
                 let key = snapshot_key(conversation);
                 let snapshot =
                     Memory::new(scope.clone(), Kind::Snapshot, Source::Agent, &key, self.now);
-                self.bury(&Memory { key: Some(key), ..snapshot })?;
+                self.keep_out(&Memory { key: Some(key), ..snapshot })?;
             }
         }
         Ok(())
@@ -311,19 +311,23 @@ pub(crate) fn purge_mark(id: Id) -> Hash {
 impl Engine {
     /// Makes a copy of the store forget and purge what `tombstones` say was forgotten and purged
     /// since it was taken, and all that quotes `versions`.
-    pub fn honour(&self, tombstones: &[(Hash, Timestamp)], versions: &[Memory]) -> Result<()> {
-        let buried: HashMap<Hash, Timestamp> = tombstones.iter().copied().collect();
+    pub fn apply_tombstones(
+        &self,
+        tombstones: &[(Hash, Timestamp)],
+        versions: &[Memory],
+    ) -> Result<()> {
+        let kept_out: HashMap<Hash, Timestamp> = tombstones.iter().copied().collect();
         let (mut purged, mut forgotten) = (Vec::new(), Vec::new());
         self.write_as(Actor::Replay, "forgotten before the restore", |change| {
             let known: HashSet<Hash> =
                 change.tombstones()?.into_iter().map(|(hash, _)| hash).collect();
             change.each_memory(None, |memory| {
                 let is_forgotten = |hash| {
-                    buried.get(&hash).is_some_and(|at| {
+                    kept_out.get(&hash).is_some_and(|at| {
                         at.as_millisecond() >= memory.confirmed_at.as_millisecond()
                     })
                 };
-                if buried.contains_key(&purge_mark(memory.id)) {
+                if kept_out.contains_key(&purge_mark(memory.id)) {
                     purged.push(memory);
                 } else if memory.status != Status::Deleted
                     && memory.tombstones().chain([forget_mark(memory.id)]).any(is_forgotten)
@@ -340,7 +344,7 @@ impl Engine {
             let own: Vec<_> =
                 purged.iter().filter(|memory| memory.source == Source::User).cloned().collect();
             tombstones.iter().try_for_each(|&(hash, at)| change.put_tombstone(hash, at))?;
-            let is_behind = buried.keys().any(|hash| !known.contains(hash));
+            let is_behind = kept_out.keys().any(|hash| !known.contains(hash));
             // A copy from before a memory was made can hold the prompt that led to it.
             if is_behind || !purged.is_empty() || !versions.is_empty() {
                 change.purge_with(&own, versions.to_vec())?;

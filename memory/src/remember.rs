@@ -67,7 +67,7 @@ impl Engine {
             occasion == Occasion::Noticed || occasion == Occasion::Requested && claim.corrects;
         for id in self.rivals(&stated.memory, &claim, uncommitted)? {
             let Some(other) = change.rival(&stated.memory, id)? else { continue };
-            change.settle(&mut stated, &claim, other, may_replace)?;
+            change.resolve_conflict(&mut stated, &claim, other, may_replace)?;
             if stated.memory.status != Status::Live {
                 break;
             }
@@ -198,7 +198,7 @@ impl Change<'_> {
         Ok(retired)
     }
 
-    fn settle(
+    fn resolve_conflict(
         &mut self,
         stated: &mut Remembered,
         claim: &Claim,

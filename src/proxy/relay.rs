@@ -33,7 +33,7 @@ const MAX_CALL_BYTES: usize = 128 << 20;
 const MAX_EARLIER: usize = 30;
 const MAX_API_BYTES: usize = 1 << 20;
 /// After this a call goes on without memory.
-const RECALL_PATIENCE: Duration = Duration::from_secs(2);
+const RECALL_TIMEOUT: Duration = Duration::from_secs(2);
 const HOP_BY_HOP: [&str; 9] = [
     "connection",
     "keep-alive",
@@ -155,7 +155,7 @@ impl Relay {
     async fn invoke(&self, invocation: Invocation) -> Result<Output> {
         let storing = self.storing.lock().get(&invocation.place.namespace).cloned();
         if let Some(storing) = storing {
-            let _ = timeout(RECALL_PATIENCE / 4, storing.closed()).await;
+            let _ = timeout(RECALL_TIMEOUT / 4, storing.closed()).await;
         }
         let client = self.client.clone();
         spawn_blocking(move || client.invoke(invocation)).await?
@@ -164,7 +164,7 @@ impl Relay {
     pub async fn finish_storing(&self) {
         let all: Vec<_> = self.storing.lock().values().cloned().collect();
         let _ = timeout(
-            5 * RECALL_PATIENCE,
+            5 * RECALL_TIMEOUT,
             futures_util::future::join_all(all.iter().map(watch::Sender::closed)),
         )
         .await;
@@ -303,7 +303,7 @@ impl Relay {
 
     async fn recall(&self, request: BeforeCall, place: Place) -> Blocks {
         let invocation = Invocation { request: Operation::BeforeCall(request), place, json: true };
-        let recalled = timeout(RECALL_PATIENCE, self.invoke(invocation)).await;
+        let recalled = timeout(RECALL_TIMEOUT, self.invoke(invocation)).await;
         let blocks = recalled
             .context("it took too long")
             .flatten()

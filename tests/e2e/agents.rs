@@ -199,7 +199,8 @@ fn setup_mentions_the_other_agents_and_unsetup_keeps_what_was_changed_since() {
     assert_text(&world.offline().ok(&["setup"]), &["aelf setup --agent codex"], &["copilot"]);
     assert_text(&world.offline().ok(&["setup", "--agent", "codex"]), &["/hooks"], &["--agent"]);
     assert_eq!(world.check("codex trust")["ok"], false);
-    let trust = "\n[hooks.state.'/a/hooks.json:user_prompt_submit:0:0']\ntrusted_hash = 'sha256:0'\n";
+    let trust =
+        "\n[hooks.state.'/a/hooks.json:user_prompt_submit:0:0']\ntrusted_hash = 'sha256:0'\n";
     write(&config, fs::read_to_string(&config).unwrap() + trust);
     assert_eq!(world.check("codex trust")["ok"], true);
     world.ok(&["unsetup", "--agent", "codex"]);

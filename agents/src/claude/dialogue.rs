@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use aelf_memory::Source;
-use aelf_memory::capture::{Message, What};
+use aelf_memory::capture::{ActivityKind, Message};
 use aelf_memory::kinds::heard::Way;
 use aelf_memory::kinds::turn::Speaker;
 use serde::Deserialize;
@@ -36,16 +36,16 @@ pub fn refusal_reason(result: &str) -> Option<&str> {
     Some(&said[..end.unwrap_or(said.len())]).filter(|said| !said.starts_with(WANTS_TO_TALK))
 }
 
-pub fn refusal(reason: &str, refused: String, source: Source) -> What {
+pub fn refusal(reason: &str, refused: String, source: Source) -> ActivityKind {
     let message = Message::prompt(reason.to_owned(), source);
-    What::Message(Message { way: Way::Refusal, context: Some(refused), ..message })
+    ActivityKind::Message(Message { way: Way::Refusal, context: Some(refused), ..message })
 }
 
 pub fn choices(questions: Vec<Question>) -> Vec<String> {
     questions.into_iter().flat_map(|one| one.options).map(|choice| choice.label).collect()
 }
 
-pub fn answers(choices: &[String], response: &RawValue, source: Source) -> Vec<What> {
+pub fn answers(choices: &[String], response: &RawValue, source: Source) -> Vec<ActivityKind> {
     #[derive(Deserialize)]
     struct Response {
         answers: BTreeMap<String, String>,
@@ -56,7 +56,7 @@ pub fn answers(choices: &[String], response: &RawValue, source: Source) -> Vec<W
             .iter()
             .any(|choice| answer == *choice || answer.starts_with(&format!("{choice}, ")));
         let message = Message::prompt(answer.replace(" (Recommended)", ""), source);
-        What::Message(Message {
+        ActivityKind::Message(Message {
             way: if is_choice { Way::Choice } else { Way::Answer },
             context: Some(question),
             ..message
@@ -66,14 +66,14 @@ pub fn answers(choices: &[String], response: &RawValue, source: Source) -> Vec<W
 }
 
 /// A plan that the user has approved. Newer clients have it in the response alone.
-pub fn plan(proposed: Option<String>, response: &RawValue) -> Option<What> {
+pub fn plan(proposed: Option<String>, response: &RawValue) -> Option<ActivityKind> {
     let response: Value = serde_json::from_str(response.get()).unwrap_or_default();
     let plan = response["plan"].as_str().map(String::from).or(proposed)?;
-    Some(What::Said(Speaker::Plan, plan))
+    Some(ActivityKind::Said(Speaker::Plan, plan))
 }
 
 /// `None` if the subagent has only been started.
-pub fn report(response: &RawValue) -> Option<What> {
+pub fn report(response: &RawValue) -> Option<ActivityKind> {
     #[derive(Deserialize)]
     struct Response<'a> {
         #[serde(borrow)]
@@ -85,5 +85,5 @@ pub fn report(response: &RawValue) -> Option<What> {
     let report = text.split("\nagentId: ").next().unwrap_or_default();
     let is_receipt = report.is_empty()
         || ["Async agent launched", "Spawned "].iter().any(|start| report.starts_with(start));
-    (!is_receipt).then(|| What::Said(Speaker::Subagent, report.to_owned()))
+    (!is_receipt).then(|| ActivityKind::Said(Speaker::Subagent, report.to_owned()))
 }

@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 
 use aelf_hook_client::wire::Hello;
 use aelf_memory::Source;
-use aelf_memory::capture::{Activity, Message, What};
+use aelf_memory::capture::{Activity, ActivityKind, Message};
 use jiff::Timestamp;
 pub use wiring::EVENTS;
 
@@ -85,7 +85,7 @@ impl Agent for ClaudeCode {
         tools::request(call, subagent, root)
     }
 
-    fn outcome(&self, request: Request, call: &FinishedCall, speaker: Source) -> Vec<What> {
+    fn outcome(&self, request: Request, call: &FinishedCall, speaker: Source) -> Vec<ActivityKind> {
         tools::outcome(request, call, speaker)
     }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use aelf_memory::Source;
-use aelf_memory::capture::{Activity, Message, Outcome, What};
+use aelf_memory::capture::{Activity, ActivityKind, Message, Outcome};
 use aelf_memory::kinds::turn::Speaker;
 use aelf_memory::pitfalls::shows_failure;
 use aelf_memory::text::head;
@@ -61,20 +61,24 @@ pub fn activities(prompt: Message, turn: &str, at: Timestamp) -> Vec<Activity> {
     let privacy = prompts::privacy(&prompt, at);
     let activities = match sort_of(&prompt.text) {
         Prompt::FromClient if prompt.text.starts_with("[Request interrupted") => {
-            vec![activity(format!("interrupt/{turn}/{at}"), What::Interrupted)]
+            vec![activity(format!("interrupt/{turn}/{at}"), ActivityKind::Interrupted)]
         }
         Prompt::FromClient => background_ending(&prompt.text, at).into_iter().collect(),
         Prompt::Plan(plan) => {
             let title =
                 plan.lines().next().unwrap_or_default().trim_start_matches('#').trim().to_owned();
-            let said = Activity { id: None, at, what: What::Said(Speaker::Plan, plan.to_owned()) };
+            let said =
+                Activity { id: None, at, what: ActivityKind::Said(Speaker::Plan, plan.to_owned()) };
             let continued = PLANNED_IN.captures(&prompt.text).map(|found| Activity {
                 id: None,
                 at,
-                what: What::Continues(found[1].to_owned()),
+                what: ActivityKind::Continues(found[1].to_owned()),
             });
             let message = Message { text: title, source: Source::Agent, ..prompt };
-            continued.into_iter().chain([activity(id, What::Message(message)), said]).collect()
+            continued
+                .into_iter()
+                .chain([activity(id, ActivityKind::Message(message)), said])
+                .collect()
         }
         _ => return prompts::activities(prompt, turn, at),
     };
@@ -86,7 +90,11 @@ fn background_ending(notification: &str, at: Timestamp) -> Option<Activity> {
     let header = notification.split("<result>").next().unwrap_or(notification);
     if let Some((task, report)) = field(header, "task-id").zip(field(notification, "result")) {
         let id = format!("report/{task}/{}", head(report, 200));
-        return Some(Activity { id: Some(id), at, what: What::Reported(report.to_owned()) });
+        return Some(Activity {
+            id: Some(id),
+            at,
+            what: ActivityKind::Reported(report.to_owned()),
+        });
     }
     let field = |name| field(header, name);
     let (task, summary) = (
@@ -107,7 +115,7 @@ fn background_ending(notification: &str, at: Timestamp) -> Option<Activity> {
         "completed" => Outcome::Passed(output),
         _ => return None,
     };
-    let what = What::BackgroundEnded {
+    let what = ActivityKind::BackgroundEnded {
         call: field("tool-use-id").unwrap_or_default().to_owned(),
         summary: summary.to_owned(),
         outcome,

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use aelf_memory::capture::{Call, Outcome, Target, Task, What};
+use aelf_memory::capture::{ActivityKind, Call, Outcome, Target, Task};
 use aelf_memory::text::{clip, head};
 use aelf_memory::{Source, pattern};
 use serde::Deserialize;
@@ -104,7 +104,7 @@ pub fn request(call: &ToolCall, subagent: Option<&str>, root: &Path) -> Option<R
     })
 }
 
-pub fn outcome(request: Request, call: &FinishedCall, speaker: Source) -> Vec<What> {
+pub fn outcome(request: Request, call: &FinishedCall, speaker: Source) -> Vec<ActivityKind> {
     match &call.ending {
         Ending::Passed => returned(request, call.response, speaker),
         Ending::Failed(error) => Vec::from_iter(failed(&request, error)),
@@ -116,7 +116,7 @@ pub fn outcome(request: Request, call: &FinishedCall, speaker: Source) -> Vec<Wh
 }
 
 /// The user's words, if `result` is a refusal with a reason.
-pub fn refused(request: &Request, result: &str, speaker: Source) -> Option<What> {
+pub fn refused(request: &Request, result: &str, speaker: Source) -> Option<ActivityKind> {
     let refused = match request {
         Request::Call(Call { target: Target::Command(command), .. }) => command.clone(),
         Request::Call(Call {
@@ -135,20 +135,24 @@ pub fn refused(request: &Request, result: &str, speaker: Source) -> Option<What>
 }
 
 /// `None` if it was interrupted or refused, which is no error.
-pub fn failed(request: &Request, error: &str) -> Option<What> {
+pub fn failed(request: &Request, error: &str) -> Option<ActivityKind> {
     request.failed(error).filter(|_| !NOT_RUN.is_match(head(error, 400)))
 }
 
 /// What a call comes to that the client did not report as failed.
-pub fn returned(request: Request, response: Option<&RawValue>, speaker: Source) -> Vec<What> {
+pub fn returned(
+    request: Request,
+    response: Option<&RawValue>,
+    speaker: Source,
+) -> Vec<ActivityKind> {
     let what = match request {
         Request::Call(call @ Call { target: Target::Command(_), .. }) => ran(call, response),
         Request::Call(call) => calls::passed(call, "", false),
-        Request::Todos(items) => Some(What::Planned(items)),
+        Request::Todos(items) => Some(ActivityKind::Planned(items)),
         Request::Task(task) => {
             let made: Option<Value> = response.and_then(|raw| serde_json::from_str(raw.get()).ok());
             let id = task.id.or(made.and_then(|made| id_of(&made["task"]["id"])));
-            Some(What::Task(Task { id, ..task }))
+            Some(ActivityKind::Task(Task { id, ..task }))
         }
         Request::Questions(choices) => {
             return response
@@ -157,16 +161,16 @@ pub fn returned(request: Request, response: Option<&RawValue>, speaker: Source) 
         }
         Request::Plan(plan) => dialogue::plan(plan, response.unwrap_or(RawValue::NULL)),
         Request::Subagent { call, .. } => {
-            let passed = What::Call(call, Outcome::Passed(String::new()));
+            let passed = ActivityKind::Call(call, Outcome::Passed(String::new()));
             return response.and_then(dialogue::report).into_iter().chain([passed]).collect();
         }
-        Request::Schedule(prompt) => Some(What::Scheduled(prompt)),
+        Request::Schedule(prompt) => Some(ActivityKind::Scheduled(prompt)),
         Request::Edits(_) | Request::Other(_) => None,
     };
     Vec::from_iter(what)
 }
 
-fn ran(command: Call, response: Option<&RawValue>) -> Option<What> {
+fn ran(command: Call, response: Option<&RawValue>) -> Option<ActivityKind> {
     let response = response.map_or("{}", RawValue::get);
     let as_text = || ShellResponse {
         stdout: serde_json::from_str(response).unwrap_or_default(),
@@ -177,7 +181,7 @@ fn ran(command: Call, response: Option<&RawValue>) -> Option<What> {
         return None;
     }
     if response.background_task_id.is_some() {
-        return Some(What::Call(calls::shortened(command), Outcome::StillRunning));
+        return Some(ActivityKind::Call(calls::shortened(command), Outcome::StillRunning));
     }
     let output = format!("{}\n{}", both_ends(&response.stdout), both_ends(&response.stderr));
     calls::passed(command, &output, response.hidden_run_failure.is_some())

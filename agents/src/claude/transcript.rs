@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use aelf_memory::capture::{Activity, Call, Target, What};
+use aelf_memory::capture::{Activity, ActivityKind, Call, Target};
 use aelf_memory::kinds::turn::Speaker;
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -140,7 +140,7 @@ impl Current<'_> {
         self.row.git_branch.clone().filter(|name| !name.is_empty() && name != "HEAD")
     }
 
-    fn activity(&self, what: What) -> Activity {
+    fn activity(&self, what: ActivityKind) -> Activity {
         Activity { id: None, at: self.at, what }
     }
 }
@@ -227,7 +227,7 @@ impl Transcript {
                     found = self.prompt(current, text, is_human(&row.origin) && !is_scheduled);
                 }
             } else if !blocks.is_empty() || message.stop_reason.as_deref() == Some("tool_use") {
-                found.push(current.activity(What::Said(Speaker::Agent, text)));
+                found.push(current.activity(ActivityKind::Said(Speaker::Agent, text)));
             } else {
                 if message.stop_reason.is_some() {
                     self.unanswered = Unanswered::default();
@@ -254,11 +254,15 @@ impl Transcript {
         let request = tools::request(&call, current.row.agent_id.as_deref(), &current.around.root);
         self.unanswered.push(block.id, current.offset, request);
         let is_first = current.is_main() && !std::mem::replace(&mut self.is_working, true);
-        is_first.then(|| current.activity(What::Working))
+        is_first.then(|| current.activity(ActivityKind::Working))
     }
 }
 
-fn result(Current { row, around, .. }: &Current, request: Request, block: &Block) -> Vec<What> {
+fn result(
+    Current { row, around, .. }: &Current,
+    request: Request,
+    block: &Block,
+) -> Vec<ActivityKind> {
     if block.is_error != Some(true) {
         return tools::returned(request, row.tool_use_result.or(block.content), around.speaker);
     }

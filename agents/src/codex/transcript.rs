@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use aelf_memory::capture::{Activity, Call, Target, What};
+use aelf_memory::capture::{Activity, ActivityKind, Call, Target};
 use aelf_memory::kinds::turn::Speaker;
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -179,7 +179,7 @@ impl Transcript {
     /// The latest message, now that it has turned out not to be the last.
     fn take_message(&mut self) -> Option<Activity> {
         let (at, text) = self.message.take()?;
-        Some(Activity { id: None, at, what: What::Said(Speaker::Agent, text) })
+        Some(Activity { id: None, at, what: ActivityKind::Said(Speaker::Agent, text) })
     }
 
     fn activities(&mut self, step: Step, around: &Surroundings, at: Timestamp) -> Vec<Activity> {
@@ -208,7 +208,7 @@ impl Transcript {
                 vec![Activity {
                     id: Some(format!("interrupt/{turn}")),
                     at,
-                    what: What::Interrupted,
+                    what: ActivityKind::Interrupted,
                 }]
             }
             _ => {

@@ -82,9 +82,10 @@ fn check_trust(target: &Target) -> Result<()> {
     let index = groups.position(|group| is_ours(&group["hooks"][0])).unwrap_or_default();
     let place = format!("hooks.json:user_prompt_submit:{index}:0");
     let states = config.get("hooks").and_then(|hooks| hooks.get("state")?.as_table_like());
-    let is_trusted = states.into_iter().flat_map(|all| all.iter()).any(|(key, state)| {
-        key.ends_with(&place) && state.get("trusted_hash").is_some()
-    });
+    let is_trusted = states
+        .into_iter()
+        .flat_map(|all| all.iter())
+        .any(|(key, state)| key.ends_with(&place) && state.get("trusted_hash").is_some());
     ensure!(is_trusted, "aelf's hooks are not trusted yet, so Codex does not run them");
     Ok(())
 }

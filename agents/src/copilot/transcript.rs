@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use aelf_memory::capture::{Activity, What};
+use aelf_memory::capture::{Activity, ActivityKind};
 use aelf_memory::kinds::turn::Speaker;
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -115,9 +115,9 @@ impl Transcript {
                 self.unanswered = Unanswered::default();
                 (None, around.stop(data.content, None))
             }
-            "assistant.message" if data.content.is_empty() => (None, What::Working),
-            "assistant.message" => (None, What::Said(Speaker::Agent, data.content)),
-            "abort" => (Some(id), What::Interrupted),
+            "assistant.message" if data.content.is_empty() => (None, ActivityKind::Working),
+            "assistant.message" => (None, ActivityKind::Said(Speaker::Agent, data.content)),
+            "abort" => (Some(id), ActivityKind::Interrupted),
             _ => return Vec::new(),
         };
         vec![Activity { id, at, what }]
@@ -131,7 +131,7 @@ impl Transcript {
         let is_shell = request.calls().first().is_some_and(|call| call.tool == "Bash");
         let ending = tools::ending(is_shell.then_some(&output), data.error["message"].as_str());
         let report = (matches!(request, Request::Subagent { .. }) && !output.is_empty())
-            .then(|| What::Said(Speaker::Subagent, output.clone()));
+            .then(|| ActivityKind::Said(Speaker::Subagent, output.clone()));
         let mut whats = calls::outcome(request, &ending, tools::without_exit_note(&output));
         whats.extend(report);
         found.extend(calls::activities(Some(&data.tool_call_id), at, whats));

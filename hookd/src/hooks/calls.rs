@@ -2,7 +2,7 @@
 
 use aelf_agents::calls::{self, Request};
 use aelf_agents::event::{BatchedCall, Ending, FinishedCall, ToolCall};
-use aelf_memory::capture::{Activity, Call, Outcome, Target, What};
+use aelf_memory::capture::{Activity, ActivityKind, Call, Outcome, Target};
 use aelf_memory::cues::Step;
 use aelf_memory::guards;
 use aelf_memory::recall::Block;
@@ -63,7 +63,9 @@ impl Hook<'_> {
         made: Option<&Call>,
     ) -> Result<Option<Answer>> {
         let failure = match activities.first().map(|activity| &activity.what) {
-            Some(What::Call(call, Outcome::Failed(output))) => Some((call, output.as_str())),
+            Some(ActivityKind::Call(call, Outcome::Failed(output))) => {
+                Some((call, output.as_str()))
+            }
             _ => None,
         };
         let answer = self.answer_call(failure, made);
@@ -124,7 +126,7 @@ impl Hook<'_> {
             ([read @ Call { target: Target::Look(path), .. }], Ending::Passed)
                 if self.sidecar.engine.is_thought_missing(&self.scope.reach(), path)? =>
             {
-                vec![What::Call(read.clone(), Outcome::Passed(String::new()))]
+                vec![ActivityKind::Call(read.clone(), Outcome::Passed(String::new()))]
             }
             _ => self.agent.outcome(request, finished, self.speaker),
         };
@@ -133,9 +135,9 @@ impl Hook<'_> {
     }
 
     /// An answer to the agent's question, or the reason for a refusal, is a request like any prompt.
-    fn note_answers(&self, whats: &[What]) {
+    fn note_answers(&self, whats: &[ActivityKind]) {
         for what in whats {
-            if let What::Message(message) = what {
+            if let ActivityKind::Message(message) = what {
                 let question = message.context.as_deref().filter(|_| message.way.is_answer());
                 self.context.lock().note_request(guards::Request::new(
                     &message.text,

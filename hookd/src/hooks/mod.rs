@@ -12,7 +12,7 @@ use aelf_agents::event::{Event, EventKind, Reply, Start};
 use aelf_agents::{Agent, prompts};
 use aelf_hook_client::hook::PING;
 use aelf_hook_client::wire::{self, Hello};
-use aelf_memory::capture::{Activity, Message, What};
+use aelf_memory::capture::{Activity, ActivityKind, Message};
 use aelf_memory::notice::Notice;
 use aelf_memory::recall::{Block, Prompt, RecallLog, Seen, tokens_in};
 use aelf_memory::text::head;
@@ -29,13 +29,13 @@ use crate::projects::Site;
 use crate::sidecar::Sidecar;
 
 /// How long a prompt waits for a model or an index that is still loading.
-const PROMPT_PATIENCE: Duration = Duration::from_millis(40);
+const PROMPT_TIMEOUT: Duration = Duration::from_millis(40);
 /// SessionStart has two seconds, and uses them so that the first prompt finds all loaded.
-const START_PATIENCE: Duration = Duration::from_millis(1200);
+const START_TIMEOUT: Duration = Duration::from_millis(1200);
 /// Time enough to embed the last conversation's remarks, which are ranked better so.
-const EMBEDDING_PATIENCE: Duration = Duration::from_millis(60);
+const EMBEDDING_TIMEOUT: Duration = Duration::from_millis(60);
 /// Most of the hook's budget.
-const SLASH_PATIENCE: Duration = Duration::from_millis(100);
+const SLASH_TIMEOUT: Duration = Duration::from_millis(100);
 /// What a queued activity is taken to hold besides its message.
 const ACTIVITY_BYTES: usize = 16_000;
 
@@ -56,7 +56,7 @@ pub fn answer(sidecar: &Sidecar, hello: &Hello, input: &[u8]) -> Result<Option<A
         sidecar.count(MALFORMED, 1);
         return Ok(None);
     };
-    let event = event.filter(|event| !sidecar.twins.is_second(input, event.is_from_plugin));
+    let event = event.filter(|event| !sidecar.event_filter.is_second(input, event.is_from_plugin));
     let Some(event) = event else { return Ok(None) };
     let Some(hook) = Hook::arriving(sidecar, agent, hello, &event)? else { return Ok(None) };
     match &event.kind {
@@ -101,9 +101,9 @@ fn note_excluded(sidecar: &Sidecar, event: &Event, conversation: String, site: S
         EventKind::Start(_) => {
             return sidecar.refresh_project_later(sidecar.projects.find(&site), site);
         }
-        EventKind::Prompt { .. } => What::Private,
+        EventKind::Prompt { .. } => ActivityKind::Private,
         EventKind::Stop { reply: Some(reply), .. } => {
-            What::Stopped { reply: reply.clone(), branch: None, checkout: None }
+            ActivityKind::Stopped { reply: reply.clone(), branch: None, checkout: None }
         }
         _ => return,
     };
@@ -196,7 +196,7 @@ impl<'a> Hook<'a> {
 
     fn on_session_start(&self, start: Start) -> Result<Option<Answer>> {
         let (Sidecar { engine, capture, .. }, deadline) =
-            (self.sidecar, Instant::now() + START_PATIENCE);
+            (self.sidecar, Instant::now() + START_TIMEOUT);
         let left = || deadline.saturating_duration_since(Instant::now());
         let keeps_context = start == Start::Resumed;
         let mut context = self.context.lock();
@@ -225,7 +225,7 @@ impl<'a> Hook<'a> {
         // The last conversation may have stopped a moment ago.
         capture.flush(left() / 4);
         self.sidecar.embed_soon();
-        self.sidecar.embedding.flush(EMBEDDING_PATIENCE);
+        self.sidecar.embedding.flush(EMBEDDING_TIMEOUT);
         let seen = self.context.lock().seen.clone();
         let mut block = Block::new(&seen, self.sidecar.config.get().briefing_tokens, self.now);
         self.add_briefing(!keeps_context, &mut block)?;
@@ -287,7 +287,7 @@ impl<'a> Hook<'a> {
         let slashed = Slashed::start(self.sidecar, hello, line, speaker)?;
         self.context.lock().slash = Some(slashed.clone());
         let output = self
-            .encode(Reply::Inform { context: Some(slashed.block(SLASH_PATIENCE)), message: None });
+            .encode(Reply::Inform { context: Some(slashed.block(SLASH_TIMEOUT)), message: None });
         Some(Answer { output, on_printed: Box::new(|_| ()) })
     }
 
@@ -309,7 +309,7 @@ impl<'a> Hook<'a> {
             conversation: Some((&self.conversation, context.since.unwrap_or(Timestamp::MIN))),
             previous: context.previous_prompt.as_deref(),
             files: &context.files,
-            patience: PROMPT_PATIENCE,
+            timeout: PROMPT_TIMEOUT,
             is_typed,
             explains: false,
         };
@@ -327,11 +327,12 @@ impl<'a> Hook<'a> {
         self.sidecar.refresh_project_later(self.scope.project, self.site.clone());
         if let Some(reply) = reply.map(String::from) {
             self.context.lock().note_reply(&reply);
-            let mut whats: Vec<What> = scheduled.iter().cloned().map(What::Scheduled).collect();
+            let mut whats: Vec<ActivityKind> =
+                scheduled.iter().cloned().map(ActivityKind::Scheduled).collect();
             let at = self.now;
             self.learn_later(reply.len(), move |site| {
                 let (branch, checkout) = (git::branch(&site.root), Some(site.checkout()));
-                whats.push(What::Stopped { reply, branch, checkout });
+                whats.push(ActivityKind::Stopped { reply, branch, checkout });
                 aelf_agents::calls::activities(None, at, whats).collect()
             });
         }
@@ -377,7 +378,7 @@ impl<'a> Hook<'a> {
     ) -> Result<Option<Answer>> {
         let (text, shown) = block.finish();
         let injected = log.as_ref().map(|log| {
-            let what = What::Injected {
+            let what = ActivityKind::Injected {
                 memories: log.shown().map(|result| result.id).collect(),
                 prompt: log.query.clone(),
             };

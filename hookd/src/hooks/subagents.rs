@@ -4,7 +4,7 @@ use aelf_memory::recall::{Block, Prompt};
 use aelf_memory::views::Briefing;
 use anyhow::Result;
 
-use super::{Answer, Hook, PROMPT_PATIENCE};
+use super::{Answer, Hook, PROMPT_TIMEOUT};
 use crate::contexts::{self, Delegation};
 
 impl Hook<'_> {
@@ -37,10 +37,8 @@ impl Hook<'_> {
         let Some(task) = parent.lock().take_task(may_be_it) else { return Ok(false) };
         block.allow(self.sidecar.config.get().budget_tokens);
         let reach = self.scope.reach();
-        engine.recall(
-            &Prompt { patience: PROMPT_PATIENCE, ..Prompt::opening(&task, &reach) },
-            block,
-        )?;
+        engine
+            .recall(&Prompt { timeout: PROMPT_TIMEOUT, ..Prompt::opening(&task, &reach) }, block)?;
         Ok(true)
     }
 }

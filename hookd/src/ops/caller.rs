@@ -315,7 +315,7 @@ impl<'a> Caller<'a> {
     }
 
     pub fn find(&self, id: &str) -> Result<Memory> {
-        self.settle();
+        self.wait_for_capture();
         let reach = self.reach_by_id()?;
         self.engine.read(|store| store.find(&reach, id))
     }
@@ -374,7 +374,7 @@ impl<'a> Caller<'a> {
     /// What the caller's conversation must not give away.
     pub(super) fn privacy(&self) -> Result<Option<Privacy>> {
         let Some(conversation) = &self.conversation else { return Ok(None) };
-        self.settle();
+        self.wait_for_capture();
         self.engine.privacy_of(conversation).map(Some)
     }
 
@@ -383,7 +383,7 @@ impl<'a> Caller<'a> {
     }
 
     /// Gives capture a moment to finish what the hooks have just delivered.
-    pub fn settle(&self) {
+    pub fn wait_for_capture(&self) {
         self.sidecar.capture.flush(std::time::Duration::from_secs(2));
     }
 

@@ -356,7 +356,7 @@ impl Operation for AutoLink {
     type Output = Linked;
 
     fn run(&self, caller: &Caller) -> Result<Linked> {
-        caller.settle();
+        caller.wait_for_capture();
         let reach: Vec<Scope> = caller.reach()?;
         Ok(Linked { added: caller.at_low_priority(|_| caller.engine.auto_link(&reach))? })
     }

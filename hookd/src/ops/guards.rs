@@ -44,7 +44,7 @@ impl Operation for Guard {
     type Output = Vec<Guarded>;
 
     fn run(&self, caller: &Caller) -> Result<Vec<Guarded>> {
-        caller.settle();
+        caller.wait_for_capture();
         let Some(id) = &self.id else {
             let rules = caller.engine.guarding_rules(&caller.hook_reach()?)?;
             return Ok(rules.into_iter().map(Guarded::of).collect());

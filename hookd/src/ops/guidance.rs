@@ -32,7 +32,7 @@ impl Operation for Guidance {
     type Output = Vec<Ranked>;
 
     fn run(&self, caller: &Caller) -> Result<Vec<Ranked>> {
-        caller.settle();
+        caller.wait_for_capture();
         let mut items = Vec::new();
         for scope in caller.hook_reach()? {
             match self.unfolded {

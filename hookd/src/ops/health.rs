@@ -69,7 +69,7 @@ impl Operation for Health {
     fn run(&self, caller: &Caller) -> Result<Report> {
         let sidecar = caller.sidecar;
         sidecar.collect_misses();
-        caller.settle();
+        caller.wait_for_capture();
         let counters = sidecar.counters.all();
         let mut checks = self.wiring.clone();
         checks.push(Check::passed(
@@ -216,7 +216,7 @@ fn upkeep(caller: &Caller) -> Result<Vec<Check>> {
 
 fn model(caller: &Caller) -> Check {
     match (
-        caller.engine.model_state(aelf_memory::PATIENT),
+        caller.engine.model_state(aelf_memory::LOAD_TIMEOUT),
         caller.engine.read(|store| store.backlog()).unwrap_or(0),
     ) {
         (ModelState::Off(reason), _) => Check::failed(

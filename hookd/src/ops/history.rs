@@ -41,7 +41,7 @@ impl Operation for Log {
     type Output = Vec<Entry>;
 
     fn run(&self, caller: &Caller) -> Result<Vec<Entry>> {
-        caller.settle();
+        caller.wait_for_capture();
         let reach = caller.reach()?;
         // Not edges, and not every stop that moves a snapshot on.
         let is_news = |event: &Event| {
@@ -151,7 +151,7 @@ impl Operation for Undo {
     type Output = Undone;
 
     fn run(&self, caller: &Caller) -> Result<Undone> {
-        caller.settle();
+        caller.wait_for_capture();
         let (here, reach) = (caller.reach()?, caller.reach_by_id()?);
         caller.write("undone", |change| {
             let id = self.change.clone().map_or_else(|| latest_change(change, &here), Ok)?;

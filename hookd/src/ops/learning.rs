@@ -35,7 +35,7 @@ impl Operation for Feedback {
     type Output = Vec<feedback::Feedback>;
 
     fn run(&self, caller: &Caller) -> Result<Self::Output> {
-        caller.settle();
+        caller.wait_for_capture();
         let reach = caller.reach_by_id()?;
         let signal = self.signal.join(" ").to_lowercase();
         caller.write("rated", |change| {
@@ -116,7 +116,7 @@ impl Operation for Hot {
     type Output = Vec<Memory>;
 
     fn run(&self, caller: &Caller) -> Result<Vec<Memory>> {
-        caller.settle();
+        caller.wait_for_capture();
         let reach = caller.reach()?;
         let mut useful = caller
             .engine
@@ -145,7 +145,7 @@ impl Operation for SearchQuality {
     type Output = Quality;
 
     fn run(&self, caller: &Caller) -> Result<Quality> {
-        caller.settle();
+        caller.wait_for_capture();
         let reach = caller.reach()?;
         caller.engine.read(|store| store.recall_quality(&reach, LOGS_CONSIDERED))
     }
@@ -185,7 +185,7 @@ impl Operation for TuneWeights {
     type Output = Option<Tuning>;
 
     fn run(&self, caller: &Caller) -> Result<Option<Tuning>> {
-        caller.settle();
+        caller.wait_for_capture();
         if self.reset {
             caller.engine.reset_weights().map(|()| None)
         } else {

@@ -55,7 +55,7 @@ impl Operation for List {
     type Output = Vec<Memory>;
 
     fn run(&self, caller: &Caller) -> Result<Vec<Memory>> {
-        caller.settle();
+        caller.wait_for_capture();
         let (reach, now) = (caller.reach()?, caller.engine.now());
         let is_narrowed = !self.kind.is_empty()
             || self.source.is_some()

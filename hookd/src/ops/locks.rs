@@ -91,7 +91,7 @@ impl Operation for Locked {
     type Output = Vec<Memory>;
 
     fn run(&self, caller: &Caller) -> Result<Vec<Memory>> {
-        caller.settle();
+        caller.wait_for_capture();
         let (reach, filter) = (caller.reach()?, Filter { locked: true, ..Filter::default() });
         caller.engine.read(|store| {
             store.list_where(&reach, &filter, |lock| !self.pressured || lock.pressure > 0)
@@ -132,7 +132,7 @@ impl Operation for Demote {
     type Output = Memory;
 
     fn run(&self, caller: &Caller) -> Result<Memory> {
-        caller.settle();
+        caller.wait_for_capture();
         caller.change(&self.belief_id, "demoted", |change, lock| {
             let id = lock.short_id();
             ensure!(lock.locked, "{id} is not locked; `aelf locked` lists what is");

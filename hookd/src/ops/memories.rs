@@ -106,7 +106,7 @@ impl Caller<'_> {
         memory: Memory,
         link: impl FnOnce(&mut Change, &Memory) -> Result<()>,
     ) -> Result<Remembered> {
-        self.settle();
+        self.wait_for_capture();
         let stated = self.write("added", |change| {
             let stated = self.engine.state(change, memory, Occasion::Requested, &[])?;
             link(change, &stated.memory)?;

@@ -132,10 +132,10 @@ impl Operation for Wired {
         }
         sidecar.catch_up_soon();
         // The model may have just arrived.
-        if caller.engine.model(aelf_memory::PATIENT).is_none() {
+        if caller.engine.model(aelf_memory::LOAD_TIMEOUT).is_none() {
             sidecar.load_model();
         }
-        let state = caller.engine.model_state(aelf_memory::PATIENT);
+        let state = caller.engine.model_state(aelf_memory::LOAD_TIMEOUT);
         Ok(Ready {
             model_problem: if let ModelState::Off(reason) = state { Some(reason) } else { None },
         })

@@ -21,7 +21,7 @@ impl Caller<'_> {
     fn join(&self, from: Id, into: Id) -> Result<usize> {
         let (sidecar, projects) = (self.sidecar, &self.sidecar.projects);
         // With capture held, nothing is left behind in a project that is no more.
-        self.settle();
+        self.wait_for_capture();
         let moved = self.write("joined", |change| {
             let (gone, joined) = projects.joined(from, into)?;
             change.unset(&gone.setting_key())?;
@@ -29,7 +29,7 @@ impl Caller<'_> {
             change.move_project(from, into)
         })?;
         projects.join(from, into)?;
-        self.settle();
+        self.wait_for_capture();
         let late = self.write("joined", |change| change.move_project(from, into))?;
         let _ = sidecar.memory_md_path(from).parent().map(std::fs::remove_dir_all);
         sidecar.after_write(&Scope::of_project(into));

@@ -28,7 +28,7 @@ impl Operation for Stale {
     type Output = Vec<Memory>;
 
     fn run(&self, caller: &Caller) -> Result<Vec<Memory>> {
-        caller.settle();
+        caller.wait_for_capture();
         let (reach, now) = (caller.reach()?, caller.engine.now());
         caller.engine.read(|store| {
             let mut found = crate::scanning::outdated(store, &reach)?;
@@ -63,7 +63,7 @@ impl Operation for Conflicts {
     type Output = Vec<Doubt>;
 
     fn run(&self, caller: &Caller) -> Result<Vec<Doubt>> {
-        caller.settle();
+        caller.wait_for_capture();
         let reach = caller.reach()?;
         let doubts = caller.engine.read(|store| store.doubts(&reach, self.limit))?;
         Ok(doubts
@@ -98,7 +98,7 @@ impl Caller<'_> {
         verb: &str,
         edit: impl FnOnce(&mut Change, [Memory; 2]) -> Result<T>,
     ) -> Result<T> {
-        self.settle();
+        self.wait_for_capture();
         let reach = self.reach_by_id()?;
         self.write(verb, |change| {
             let pair = [change.find(&reach, ids[0])?, change.find(&reach, ids[1])?];
@@ -200,7 +200,7 @@ impl Operation for Pending {
     type Output = Vec<Memory>;
 
     fn run(&self, caller: &Caller) -> Result<Vec<Memory>> {
-        caller.settle();
+        caller.wait_for_capture();
         let (reach, now) = (caller.reach()?, caller.engine.now());
         caller.engine.read(|store| {
             store.list_where(&reach, &Filter::of_kinds(&[Kind::Pending]), |item| item.is_live(now))

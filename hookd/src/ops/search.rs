@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::Instant;
 
 use aelf_memory::recall::{
-    self, Block, Fate, Lanes, Prompt, RecallLog, Seen, Signals, Via, tokens_in,
+    self, Block, Lanes, Prompt, RecallLog, RecallOutcome, Seen, Signals, Via, tokens_in,
 };
 use aelf_memory::record::short_id;
 use aelf_memory::time::{parse_past_day, start_of};
@@ -100,7 +100,7 @@ impl Operation for Search {
     type Output = Vec<Found>;
 
     fn run(&self, caller: &Caller) -> Result<Vec<Found>> {
-        caller.settle();
+        caller.wait_for_capture();
         let (text, reach, started) = (self.query.join(" "), caller.reach()?, Instant::now());
         let lanes = match (self.keyword, self.semantic) {
             (true, _) => Lanes::KEYWORD,
@@ -128,7 +128,7 @@ impl Operation for Search {
                 break;
             }
             log.tokens = tokens;
-            log.push(&hit, None, Fate::Listed);
+            log.push(&hit, None, RecallOutcome::Listed);
             let project =
                 projects.iter().find(|project| Some(project.id) == hit.memory.scope.project);
             found.push(Found {
@@ -178,7 +178,7 @@ pub struct Injection {
 impl Caller<'_> {
     /// Recalls as the prompt hook does, and leaves no trace.
     pub(super) fn rehearse(&self, prompt: &str, explains: bool) -> Result<(String, RecallLog)> {
-        self.settle();
+        self.wait_for_capture();
         let (reach, seen, now) = (self.hook_reach()?, Seen::default(), self.engine.now());
         let is_excluded = self.sidecar.gaps.exclude(now, reach[0].project, &self.site);
         anyhow::ensure!(

@@ -81,7 +81,7 @@ impl Operation for Briefing {
     type Output = Injection;
 
     fn run(&self, caller: &Caller) -> Result<Injection> {
-        caller.settle();
+        caller.wait_for_capture();
         let seen = Seen::default();
         let mut block =
             Block::new(&seen, caller.sidecar.config.get().briefing_tokens, caller.engine.now());
@@ -126,7 +126,7 @@ impl Operation for MemoryMd {
     type Output = Page;
 
     fn run(&self, caller: &Caller) -> Result<Page> {
-        caller.settle();
+        caller.wait_for_capture();
         let reach = caller.hook_reach()?;
         let project = caller
             .sidecar

@@ -58,7 +58,7 @@ impl Operation for Share {
 
     fn run(&self, caller: &Caller) -> Result<Shared> {
         let (scope, now) = (caller.scope_to_share()?, caller.engine.now());
-        caller.settle();
+        caller.wait_for_capture();
         let goes = |memory: &Memory| memory.is_for_others() && memory.is_live(now);
         let memories = caller.engine.read(|store| {
             store.list_where(std::slice::from_ref(&scope), &Filter::default(), goes)
@@ -119,7 +119,7 @@ impl Operation for Shares {
 
     fn run(&self, caller: &Caller) -> Result<InStep> {
         caller.may(Right::Share)?;
-        caller.settle();
+        caller.wait_for_capture();
         let author = caller.sidecar.share_now()?;
         let counted = |share: sharing::Share| {
             Ok((

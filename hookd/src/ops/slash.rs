@@ -8,7 +8,7 @@ use aelf_hook_client::wire::{Hello, Tag};
 use aelf_memory::policy::Actor;
 use aelf_memory::recall::enclosed;
 use aelf_memory::text::clip;
-use aelf_memory::{PATIENT, Source};
+use aelf_memory::{LOAD_TIMEOUT, Source};
 use anyhow::{Context, Result};
 use parking_lot::{Condvar, Mutex};
 use serde::{Deserialize, Serialize};
@@ -59,15 +59,15 @@ impl Slashed {
         Some(slashed)
     }
 
-    fn wait(&self, patience: Duration) -> Option<(Tag, String)> {
+    fn wait(&self, timeout: Duration) -> Option<(Tag, String)> {
         let mut output = self.output.lock();
-        self.ended.wait_while_for(&mut output, |output| output.is_none(), patience);
+        self.ended.wait_while_for(&mut output, |output| output.is_none(), timeout);
         output.clone()
     }
 
     /// What the agent is told of it.
-    pub fn block(&self, patience: Duration) -> String {
-        enclosed(&match self.wait(patience) {
+    pub fn block(&self, timeout: Duration) -> String {
+        enclosed(&match self.wait(timeout) {
             Some((tag, text)) => {
                 let text = clip(&anstream::adapter::strip_str(&text).to_string(), OUTPUT_BYTES);
                 let outcome = if tag == Tag::Failed { "It failed" } else { "Its output" };
@@ -91,6 +91,6 @@ impl Dispatch for Slash {
         let slashed = context.and_then(|context| context.lock().slash.take()).context(
             "aelf did not see the command being typed. Type it again; `aelf health` checks the hooks",
         )?;
-        slashed.wait(PATIENT).context("it is still running, and will finish in the background")
+        slashed.wait(LOAD_TIMEOUT).context("it is still running, and will finish in the background")
     }
 }

@@ -42,7 +42,7 @@ impl Operation for Stats {
     type Output = Counts;
 
     fn run(&self, caller: &Caller) -> Result<Counts> {
-        caller.settle();
+        caller.wait_for_capture();
         let reach = caller.reach()?;
         caller.engine.read(|store| {
             let mut counts = Counts {

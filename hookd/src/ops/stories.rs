@@ -25,7 +25,7 @@ impl Operation for Narrative {
     type Output = Vec<Happening>;
 
     fn run(&self, caller: &Caller) -> Result<Vec<Happening>> {
-        caller.settle();
+        caller.wait_for_capture();
         let mut reach = caller.reach()?;
         let project =
             self.name.as_ref().map_or(caller.scope()?.and_then(|scope| scope.project), |name| {
@@ -88,7 +88,7 @@ impl Operation for Identity {
     type Output = Traits;
 
     fn run(&self, caller: &Caller) -> Result<Traits> {
-        caller.settle();
+        caller.wait_for_capture();
         let sees_all =
             caller.sees_other_projects() && caller.place.project.is_none() && !caller.place.global;
         let reach = if sees_all { caller.reach_by_id()? } else { caller.hook_reach()? };

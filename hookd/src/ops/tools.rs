@@ -308,7 +308,7 @@ impl Operation for Errors {
     type Output = Vec<Memory>;
 
     fn run(&self, caller: &Caller) -> Result<Vec<Memory>> {
-        caller.settle();
+        caller.wait_for_capture();
         let is_wanted = |tool: &str| {
             self.tool_name.as_ref().is_none_or(|name| {
                 server_and_tool(name).1.eq_ignore_ascii_case(server_and_tool(tool).1)

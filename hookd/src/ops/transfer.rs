@@ -105,7 +105,7 @@ impl Operation for Import {
             ..scope
         };
         caller.sidecar.after_write(&scope);
-        caller.engine.warm_up(&scope.reach(), aelf_memory::PATIENT)?;
+        caller.engine.warm_up(&scope.reach(), aelf_memory::LOAD_TIMEOUT)?;
         if self.wait {
             caller.wait_for_work(true)?;
         }
@@ -149,7 +149,7 @@ impl Operation for Export {
     type Output = String;
 
     fn run(&self, caller: &Caller) -> Result<String> {
-        caller.settle();
+        caller.wait_for_capture();
         let namespace = caller.base.namespace.as_deref();
         if !self.all {
             let (own, mut scopes) = (caller.scope()?, caller.hook_reach()?);

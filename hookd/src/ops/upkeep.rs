@@ -70,7 +70,7 @@ impl Operation for Dream {
     type Output = Dreamt;
 
     fn run(&self, caller: &Caller) -> Result<Dreamt> {
-        caller.settle();
+        caller.wait_for_capture();
         let options = Options { dry_run: self.dry_run, all: self.all, ..Options::default() };
         let mut dreamt = caller.at_low_priority(|go_on| {
             caller.sidecar.dream(options, |done| go_on(format!("Dreaming: {done} examined")))
@@ -179,7 +179,7 @@ impl Operation for Reindex {
     fn run(&self, caller: &Caller) -> Result<()> {
         caller
             .engine
-            .model(aelf_memory::PATIENT)
+            .model(aelf_memory::LOAD_TIMEOUT)
             .context("the vector lane is off; `aelf setup` fetches the model")?;
         caller.engine.reindex()?;
         caller.wait_for_work(true)
@@ -211,7 +211,7 @@ impl Operation for Backup {
     type Output = Kept;
 
     fn run(&self, caller: &Caller) -> Result<Kept> {
-        caller.settle();
+        caller.wait_for_capture();
         let config = caller.sidecar.config.get();
         let mut backups = Backups { home: &caller.sidecar.home, config: &config }.list();
         // Each new one pushes an old one out.
@@ -259,7 +259,7 @@ impl Operation for Restore {
 
     fn run(&self, caller: &Caller) -> Result<Restored> {
         caller.may(Right::Restore)?;
-        caller.settle();
+        caller.wait_for_capture();
         let restored =
             caller.sidecar.restore(&caller.cwd.join(&self.file)).context("nothing was restored")?;
         caller.admit_projects().map(|()| restored)

@@ -2,7 +2,7 @@
 
 use aelf_memory::Memory;
 use aelf_memory::capture::statements::Verdict;
-use aelf_memory::recall::{Fate, RecallLog, Signals, Via};
+use aelf_memory::recall::{RecallLog, RecallOutcome, Signals, Via};
 use aelf_memory::record::short_id;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -89,7 +89,7 @@ impl Operation for Why {
     type Output = Explanation;
 
     fn run(&self, caller: &Caller) -> Result<Explanation> {
-        caller.settle();
+        caller.wait_for_capture();
         let reach = caller.reach()?;
         let log = match &self.prompt {
             Some(id) if aelf_memory::record::looks_like_id(id) => {
@@ -136,10 +136,9 @@ impl Operation for Why {
                 "\nNothing was ranked: the prompt names no subject, or there are no memories here.",
             );
         }
-        let (shown, missed): (Vec<_>, Vec<_>) = log
-            .results
-            .iter()
-            .partition(|result| matches!(result.fate, Fate::Injected | Fate::Listed));
+        let (shown, missed): (Vec<_>, Vec<_>) = log.results.iter().partition(|result| {
+            matches!(result.fate, RecallOutcome::Injected | RecallOutcome::Listed)
+        });
         for (heading, results) in
             [("Shown", &shown[..]), ("Just missed", &missed[..missed.len().min(3)])]
         {
@@ -180,18 +179,18 @@ impl Operation for Why {
     }
 }
 
-pub fn verdict(fate: Fate) -> &'static str {
+pub fn verdict(fate: RecallOutcome) -> &'static str {
     match fate {
-        Fate::Injected => "injected",
-        Fate::Listed => "listed",
-        Fate::BelowGate => "below the gate",
-        Fate::BehindBetter => "too far behind better matches",
-        Fate::NearDuplicate => "says the same as a better match",
-        Fate::AlreadyInContext => "the conversation already has it",
-        Fate::Disputed => "feedback called it harmful",
-        Fate::ContradictedByPrompt => "the prompt corrects it",
-        Fate::ErrorWithoutFix => "an error that does not keep recurring",
-        Fate::NothingToTell => "a bare name or a closed gap",
-        Fate::OverBudget => "did not fit the budget",
+        RecallOutcome::Injected => "injected",
+        RecallOutcome::Listed => "listed",
+        RecallOutcome::BelowGate => "below the gate",
+        RecallOutcome::BehindBetter => "too far behind better matches",
+        RecallOutcome::NearDuplicate => "says the same as a better match",
+        RecallOutcome::AlreadyInContext => "the conversation already has it",
+        RecallOutcome::Disputed => "feedback called it harmful",
+        RecallOutcome::ContradictedByPrompt => "the prompt corrects it",
+        RecallOutcome::ErrorWithoutFix => "an error that does not keep recurring",
+        RecallOutcome::NothingToTell => "a bare name or a closed gap",
+        RecallOutcome::OverBudget => "did not fit the budget",
     }
 }

@@ -42,15 +42,15 @@ pub struct Project {
 
 /// What a project is known by on another machine.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Passport {
+pub struct ProjectIdentity {
     name: String,
     pub remote: Option<String>,
     landmarks: Vec<String>,
 }
 
 impl Project {
-    pub fn passport(&self) -> Passport {
-        Passport {
+    pub fn identity(&self) -> ProjectIdentity {
+        ProjectIdentity {
             name: self.name.clone(),
             remote: self.remote.clone(),
             landmarks: self.landmarks.clone(),
@@ -192,7 +192,11 @@ impl Projects {
     }
 
     /// The project here that has this remote and history, or a new one that a clone will be known as.
-    pub fn admit(&self, Passport { name, remote, landmarks }: Passport, now: Timestamp) -> Id {
+    pub fn admit(
+        &self,
+        ProjectIdentity { name, remote, landmarks }: ProjectIdentity,
+        now: Timestamp,
+    ) -> Id {
         let mut registry = self.0.lock();
         let is_it = |one: &&Project| {
             remote.is_some()
@@ -214,7 +218,7 @@ impl Projects {
         let mut registry = self.0.lock();
         registry.find(site).unwrap_or_else(|| {
             let id = registry.create(&site.name(), now);
-            registry.settle(id, site);
+            registry.assign_site(id, site);
             id
         })
     }
@@ -362,12 +366,12 @@ impl Registry {
             .or_else(|| all().find(is_clone))
             .or_else(|| all().find(before_git_init))?
             .id;
-        self.settle(id, site);
+        self.assign_site(id, site);
         Some(id)
     }
 
     /// Makes `site` this project's and no other's.
-    fn settle(&mut self, id: Id, site: &Site) {
+    fn assign_site(&mut self, id: Id, site: &Site) {
         let (key, identity) = (path_key(site.anchor()), site.identity());
         let claimants: Vec<Id> = self
             .all

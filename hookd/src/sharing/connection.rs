@@ -16,8 +16,8 @@ use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Config, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-const CONNECT_PATIENCE: Duration = Duration::from_secs(5);
-const QUERY_PATIENCE: Duration = Duration::from_secs(40);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(40);
 
 // The library knows neither the verifying modes nor a file of roots.
 pattern!(TLS_OPTION = r"[?&](sslmode|sslrootcert)=([^&]*)");
@@ -83,7 +83,7 @@ impl Connection {
         config.application_name("aelf").keepalives_idle(Duration::from_secs(30));
         let tls = MakeRustlsConnect::new(verifying(roots.as_deref())?);
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let (client, driver) = within(&runtime, CONNECT_PATIENCE, config.connect(tls)).map_err(|cause| {
+        let (client, driver) = within(&runtime, CONNECT_TIMEOUT, config.connect(tls)).map_err(|cause| {
             match format!("{cause:#}").contains("UnknownIssuer") {
                 true => anyhow!(
                     "the database's TLS certificate is from an authority that is not known here. Get \
@@ -97,13 +97,13 @@ impl Connection {
     }
 
     pub fn run(&self, statements: &str) -> Result<()> {
-        within(&self.runtime, QUERY_PATIENCE, self.client.batch_execute(statements))
+        within(&self.runtime, QUERY_TIMEOUT, self.client.batch_execute(statements))
     }
 
     /// In one exchange and with no named statement, which a pooler could lose between two.
     pub fn query(&self, sql: &str, params: &[&dyn Param]) -> Result<Vec<Row>> {
         let params: Vec<_> = params.iter().map(|param| param.typed()).collect();
-        within(&self.runtime, QUERY_PATIENCE, self.client.query_typed(sql, &params))
+        within(&self.runtime, QUERY_TIMEOUT, self.client.query_typed(sql, &params))
     }
 }
 
@@ -159,10 +159,10 @@ fn verifying(roots: Option<&str>) -> Result<rustls::ClientConfig> {
 
 fn within<T>(
     runtime: &Runtime,
-    patience: Duration,
+    timeout: Duration,
     work: impl Future<Output = Result<T, tokio_postgres::Error>>,
 ) -> Result<T> {
-    let done = runtime.block_on(async { tokio::time::timeout(patience, work).await });
-    done.map_err(|_| anyhow!("PostgreSQL did not answer in {} s", patience.as_secs()))?
+    let done = runtime.block_on(async { tokio::time::timeout(timeout, work).await });
+    done.map_err(|_| anyhow!("PostgreSQL did not answer in {} s", timeout.as_secs()))?
         .context("PostgreSQL")
 }

@@ -1,18 +1,18 @@
 //! Keeps the shared scopes in step with PostgreSQL, on a thread of its own. No prompt waits for it.
 
 mod connection;
-mod record;
+mod database;
 
 use std::time::{Duration, Instant};
 
 use aelf_memory::policy::Actor;
 use aelf_memory::sharing::Side;
 use aelf_memory::text::hex_hash;
-use aelf_memory::{PATIENT, Scope};
+use aelf_memory::{LOAD_TIMEOUT, Scope};
 use anyhow::{Context, Result, ensure};
+use database::{BATCH, Database, Listed};
 use jiff::Timestamp;
 use parking_lot::{Condvar, Mutex};
-use record::{BATCH, Listed, Record};
 use serde::{Deserialize, Serialize};
 
 use crate::sidecar::Sidecar;
@@ -45,7 +45,7 @@ pub struct Share {
 pub struct Sharing {
     pub worker: Worker,
     /// With the settings that it was opened by. Held for a whole round.
-    record: Mutex<Option<((String, String), Record)>>,
+    database: Mutex<Option<((String, String), Database)>>,
     /// How the last round went, and how many have failed in a row.
     last: Mutex<(Option<Result<Timestamp, String>>, u32)>,
     last_use: Mutex<Option<Instant>>,
@@ -89,7 +89,7 @@ impl Sidecar {
                     sidecar.sharing.pause(began);
                     began = Instant::now();
                 }
-                drop(sidecar.sharing.record.lock().take());
+                drop(sidecar.sharing.database.lock().take());
                 Ok(())
             });
         }
@@ -115,24 +115,24 @@ impl Sidecar {
     }
 
     /// A scope that is shared under another name now keeps its purges on record for that one.
-    fn send_purges_to_former_shares(&self, record: &Record, listed: &[Listed]) -> Result<()> {
+    fn send_purges_to_former_shares(&self, database: &Database, listed: &[Listed]) -> Result<()> {
         let (former, current) = (self.former_shares()?, self.shares()?);
         let mut sent = Vec::new();
         for share in former.iter().filter(|share| listed.iter().any(|one| one.name == share.name)) {
-            let purges = self.side(record, share).purges()?;
+            let purges = self.side(database, share).purges()?;
             if !purges.is_empty() {
-                let version = record.lock(&share.name)?;
-                let known = record.known(&share.name, &purges)?;
+                let version = database.lock(&share.name)?;
+                let known = database.known(&share.name, &purges)?;
                 let there: Vec<_> =
                     purges.iter().filter(|purge| known.contains(&purge.id)).cloned().collect();
-                record.commit(&share.name, version, &there)?;
+                database.commit(&share.name, version, &there)?;
                 sent.extend(
                     current.iter().all(|one| one.scope != share.scope).then_some((share, purges)),
                 );
             }
         }
         sent.into_iter()
-            .try_for_each(|(share, purges)| self.side(record, share).purges_sent(&purges))
+            .try_for_each(|(share, purges)| self.side(database, share).purges_sent(&purges))
     }
 
     /// The configured name, or else the one that git had when it was first needed.
@@ -149,28 +149,31 @@ impl Sidecar {
     }
 
     /// After a failure the connection is dropped, which rolls back whatever it had begun.
-    fn with_record<T>(&self, work: impl Fn(&Record) -> Result<T>) -> Result<T> {
+    fn with_database<T>(&self, work: impl Fn(&Database) -> Result<T>) -> Result<T> {
         ensure!(
             self.is_sharing(),
             "no database is set; put postgres_url in {}",
             self.home.config().display()
         );
-        let (mut held, settings) =
-            (self.sharing.record.lock(), (self.config.get().postgres_url.clone(), self.author()?));
+        let (mut held, settings) = (
+            self.sharing.database.lock(),
+            (self.config.get().postgres_url.clone(), self.author()?),
+        );
         // The server may have restarted since this connection was last used.
-        if let Some((_, record)) = held.as_ref().filter(|(opened_by, _)| *opened_by == settings)
-            && let Ok(done) = work(record)
+        if let Some((_, database)) = held.as_ref().filter(|(opened_by, _)| *opened_by == settings)
+            && let Ok(done) = work(database)
         {
             return Ok(done);
         }
         *held = None;
-        let record = Record::open(&settings.0, &settings.1)?;
-        work(&record).inspect(|_| *held = Some((settings, record)))
+        let database = Database::open(&settings.0, &settings.1)?;
+        work(&database).inspect(|_| *held = Some((settings, database)))
     }
 
     /// Takes in all that is new and sends all that is unsent, and gives my name there.
     pub fn share_now(&self) -> Result<String> {
-        let done = self.with_record(|record| self.round(record).map(|()| record.me.clone()));
+        let done =
+            self.with_database(|database| self.round(database).map(|()| database.me.clone()));
         let mut last = self.sharing.last.lock();
         match &done {
             _ if !self.is_sharing() => {}
@@ -191,27 +194,27 @@ impl Sidecar {
         done
     }
 
-    fn round(&self, record: &Record) -> Result<()> {
-        let mut listed = record.shares()?;
-        if self.agree_on_shares(record, &listed)? {
-            listed = record.shares()?;
+    fn round(&self, database: &Database) -> Result<()> {
+        let mut listed = database.shares()?;
+        if self.agree_on_shares(database, &listed)? {
+            listed = database.shares()?;
         }
-        self.send_purges_to_former_shares(record, &listed)?;
+        self.send_purges_to_former_shares(database, &listed)?;
         // Vectors are only taken if they are of the model here, which is known once it has loaded.
-        self.engine.model_state(PATIENT);
+        self.engine.model_state(LOAD_TIMEOUT);
         for share in self.shares()? {
             let there = listed
                 .iter()
                 .find(|one| one.name == share.name)
                 .context("a share was removed just now")?;
-            self.exchange(record, &share, there)?;
+            self.exchange(database, &share, there)?;
         }
         Ok(())
     }
 
     /// What I share or stop sharing on one machine holds on all of mine. Tells whether the
     /// database had to be told of any.
-    fn agree_on_shares(&self, record: &Record, listed: &[Listed]) -> Result<bool> {
+    fn agree_on_shares(&self, database: &Database, listed: &[Listed]) -> Result<bool> {
         let (known, mut told) = (self.shares()?, false);
         let server = Some(self.server());
         for share in &known {
@@ -232,7 +235,7 @@ impl Sidecar {
                     );
                     self.alerts.raise(&share.name, advice);
                 }
-                None => told = self.join(record, share).map(|()| true)?,
+                None => told = self.join(database, share).map(|()| true)?,
             }
         }
         for there in listed.iter().filter(|one| {
@@ -241,13 +244,13 @@ impl Sidecar {
             let former = self.former_shares()?.into_iter().rfind(|one| one.name == there.name);
             let scope = match (there.name.split_once(':'), there.project.clone()) {
                 _ if let Some(former) = former.filter(|one| one.server == server) => former.scope,
-                (Some(("project", _)), Some(passport)) => {
-                    Scope::of_project(self.projects.admit(passport, self.engine.now()))
+                (Some(("project", _)), Some(identity)) => {
+                    Scope::of_project(self.projects.admit(identity, self.engine.now()))
                 }
                 (Some(("namespace", name)), _) => {
                     Scope { namespace: Some(name.to_owned()), ..Scope::default() }
                 }
-                (Some(("global", person)), _) if person == record.me => Scope::default(),
+                (Some(("global", person)), _) if person == database.me => Scope::default(),
                 _ => continue,
             };
             if self.shares()?.iter().all(|share| share.scope != scope) {
@@ -268,30 +271,30 @@ impl Sidecar {
         hex_hash(&[address.split('?').next().unwrap_or_default().trim()])
     }
 
-    fn join(&self, record: &Record, share: &Share) -> Result<()> {
-        let passport = share.scope.project.and_then(|id| Some(self.projects.get(id)?.passport()));
-        record.set_member(&share.name, passport.as_ref(), true)
+    fn join(&self, database: &Database, share: &Share) -> Result<()> {
+        let identity = share.scope.project.and_then(|id| Some(self.projects.get(id)?.identity()));
+        database.set_member(&share.name, identity.as_ref(), true)
     }
 
     /// Starts sharing a scope. A project joins the share called `label`, if there is one.
     pub fn start_sharing(&self, scope: Scope, label: Option<&str>, folder: &str) -> Result<Share> {
-        let share = self.with_record(|record| {
+        let share = self.with_database(|database| {
             let name = match (&scope.namespace, scope.project, label) {
                 (Some(namespace), ..) => format!("namespace:{namespace}"),
-                (None, None, _) => format!("global:{}", record.me),
+                (None, None, _) => format!("global:{}", database.me),
                 (None, Some(_), Some(label)) => format!("project:{}", label.trim()),
-                (None, Some(_), None) => self.usual_name(record, &scope, folder)?,
+                (None, Some(_), None) => self.usual_name(database, &scope, folder)?,
             };
             let current =
                 self.shares()?.into_iter().find(|one| one.name == name && one.scope == scope);
             let share = current.unwrap_or(self.new_share(name, scope.clone()));
-            self.join(record, &share)?;
+            self.join(database, &share)?;
             for left in self
                 .shares()?
                 .iter()
                 .filter(|one| one.scope == share.scope && one.name != share.name)
             {
-                record.set_member(&left.name, None, false)?;
+                database.set_member(&left.name, None, false)?;
             }
             self.edit_shares(|shares| {
                 shares.retain(|one| one.name != share.name && one.scope != share.scope);
@@ -303,11 +306,11 @@ impl Sidecar {
     }
 
     /// The share that a project is in, else that of its remote, else one called as its folder is.
-    fn usual_name(&self, record: &Record, scope: &Scope, folder: &str) -> Result<String> {
-        let remote = scope.project.and_then(|id| self.projects.get(id)?.passport().remote);
+    fn usual_name(&self, database: &Database, scope: &Scope, folder: &str) -> Result<String> {
+        let remote = scope.project.and_then(|id| self.projects.get(id)?.identity().remote);
         let is_clone =
             |one: &Listed| one.project.as_ref().and_then(|there| there.remote.clone()) == remote;
-        let listed = record.shares()?;
+        let listed = database.shares()?;
         let current = self.shares()?.into_iter().find(|share| share.scope == *scope);
         let cloned = listed.iter().find(|one| remote.is_some() && is_clone(one));
         if let Some(name) = current.map(|share| share.name).or(cloned.map(|one| one.name.clone())) {
@@ -325,39 +328,39 @@ impl Sidecar {
     pub fn stop_sharing(&self, scope: &Scope) -> Result<Share> {
         let share = self.shares()?.into_iter().find(|share| share.scope == *scope);
         let share = share.context("this is not shared; `aelf shares` lists what is")?;
-        self.with_record(|record| {
-            record.set_member(&share.name, None, false)?;
+        self.with_database(|database| {
+            database.set_member(&share.name, None, false)?;
             self.edit_shares(|shares| shares.retain(|one| *one != share))
         })?;
         Ok(share)
     }
 
-    fn side<'a>(&'a self, record: &'a Record, share: &'a Share) -> Side<'a> {
-        Side { engine: &self.engine, scope: &share.scope, me: &record.me, since: share.since }
+    fn side<'a>(&'a self, database: &'a Database, share: &'a Share) -> Side<'a> {
+        Side { engine: &self.engine, scope: &share.scope, me: &database.me, since: share.since }
     }
 
     /// Takes in all that is `there`, and gives the last version taken.
-    fn catch_up_with(&self, record: &Record, side: Side, there: &Listed) -> Result<i64> {
+    fn catch_up_with(&self, database: &Database, side: Side, there: &Listed) -> Result<i64> {
         let version = side.position(&there.epoch, there.version)?.version;
-        let catch_up = || self.take_in(record, side, &there.name, version..there.version);
+        let catch_up = || self.take_in(database, side, &there.name, version..there.version);
         let is_far_behind = there.version - version > i64::from(BATCH);
         if is_far_behind { self.engine.in_bulk(catch_up) } else { catch_up() }
     }
 
-    fn exchange(&self, record: &Record, share: &Share, there: &Listed) -> Result<()> {
-        let side = self.side(record, share);
-        let mut version = self.catch_up_with(record, side, there)?;
+    fn exchange(&self, database: &Database, share: &Share, there: &Listed) -> Result<()> {
+        let side = self.side(database, share);
+        let mut version = self.catch_up_with(database, side, there)?;
         loop {
             let mut outgoing = side.outgoing(BATCH)?;
-            if !outgoing.parcels.is_empty() {
-                let latest = record.lock(&there.name)?;
+            if !outgoing.records.is_empty() {
+                let latest = database.lock(&there.name)?;
                 if latest != version {
-                    version = self.take_in(record, side, &there.name, version..latest)?;
+                    version = self.take_in(database, side, &there.name, version..latest)?;
                     outgoing = side.outgoing(BATCH)?;
                 }
-                let known = record.known(&there.name, &outgoing.parcels)?;
+                let known = database.known(&there.name, &outgoing.records)?;
                 outgoing.withhold_the_past(|id| known.contains(&id));
-                version = record.commit(&there.name, version.max(latest), &outgoing.parcels)?;
+                version = database.commit(&there.name, version.max(latest), &outgoing.records)?;
             }
             side.sent(&outgoing, version)?;
             if !outgoing.is_partial {
@@ -369,40 +372,40 @@ impl Sidecar {
     /// Takes in at least these versions, and gives the last one taken.
     fn take_in(
         &self,
-        record: &Record,
+        database: &Database,
         side: Side,
         share: &str,
         mut versions: std::ops::Range<i64>,
     ) -> Result<i64> {
         while !versions.is_empty() {
-            let (numbers, parcels): (Vec<_>, Vec<_>) =
-                record.after(share, versions.start)?.into_iter().unzip();
+            let (numbers, records): (Vec<_>, Vec<_>) =
+                database.after(share, versions.start)?.into_iter().unzip();
             versions.start = numbers.last().copied().unwrap_or(versions.end);
             for actor in [Actor::Replay, Actor::Teammate] {
-                let doomed = side.doomed(&parcels, actor)?;
+                let doomed = side.doomed(&records, actor)?;
                 if !doomed.is_empty()
                     && let Err(cause) = self.purge(actor, &doomed)
                 {
                     // If only a backup is left holding it, that is tried again each night.
-                    ensure!(side.doomed(&parcels, actor)?.is_empty(), "{cause:#}");
+                    ensure!(side.doomed(&records, actor)?.is_empty(), "{cause:#}");
                 }
             }
-            side.take_in(parcels, versions.start)?;
+            side.take_in(records, versions.start)?;
             self.after_write(side.scope);
         }
         Ok(versions.start)
     }
 
     /// The shares that no other machine is dreaming over, with what the last dreamer did taken in.
-    fn claim(&self, record: &Record, shares: &[Share]) -> Result<Vec<Share>> {
-        record.begin_dream()?;
+    fn claim(&self, database: &Database, shares: &[Share]) -> Result<Vec<Share>> {
+        database.begin_dream()?;
         let mut claimed = Vec::new();
         for share in shares {
-            claimed.extend(record.claim_dream(&share.name)?.then(|| share.clone()));
+            claimed.extend(database.claim_dream(&share.name)?.then(|| share.clone()));
         }
-        for there in record.shares()? {
+        for there in database.shares()? {
             if let Some(share) = claimed.iter().find(|share| share.name == there.name) {
-                self.catch_up_with(record, self.side(record, share), &there)?;
+                self.catch_up_with(database, self.side(database, share), &there)?;
             }
         }
         Ok(claimed)
@@ -417,16 +420,16 @@ impl Sidecar {
         }
         let is_reachable = self.share_now().is_ok();
         // One connection does it all, as a pooler may have no second to give.
-        let mut held = self.sharing.record.lock();
-        let record = held.as_ref().map(|(_, record)| record).filter(|_| is_reachable);
+        let mut held = self.sharing.database.lock();
+        let database = held.as_ref().map(|(_, database)| database).filter(|_| is_reachable);
         let claimed =
-            record.and_then(|record| self.claim(record, &shares).ok()).unwrap_or_default();
+            database.and_then(|database| self.claim(database, &shares).ok()).unwrap_or_default();
         let except = shares.into_iter().filter(|share| !claimed.contains(share));
         let dreamt = dream(&except.map(|share| share.scope).collect::<Vec<_>>());
         // What this dream did goes out before it lets go.
-        if record
-            .is_some_and(|record| self.round(record).and_then(|()| record.end_dream()).is_err())
-        {
+        if database.is_some_and(|database| {
+            self.round(database).and_then(|()| database.end_dream()).is_err()
+        }) {
             *held = None;
         }
         dreamt

@@ -52,11 +52,11 @@ pub struct Activity {
     /// The same for the same activity, however it arrives. `None` if a repeat does no harm.
     pub id: Option<String>,
     pub at: Timestamp,
-    pub what: What,
+    pub what: ActivityKind,
 }
 
 #[derive(Clone, Debug)]
-pub enum What {
+pub enum ActivityKind {
     Message(Message),
     /// A turn begins that only shows what aelf knows, so nothing of it is kept.
     OwnCommand,
@@ -269,7 +269,7 @@ impl Engine {
         let (reread_until, known) = self.read(|store| {
             let reread_until = store.setting(REREAD_UNTIL)?;
             for activity in &mut activities {
-                if let What::Continues(earlier) = &activity.what {
+                if let ActivityKind::Continues(earlier) = &activity.what {
                     activity.what = Privacy::of(store, earlier)?.handed_on(activity.at);
                 }
                 novel.push(activity.novelty(store, reread_until)?.is_some());
@@ -287,7 +287,7 @@ impl Engine {
         }
         let mut all: Vec<_> = activities.iter().map(|activity| (activity, Vec::new())).collect();
         for ((activity, judged), is_novel) in all.iter_mut().zip(novel) {
-            if let (What::Message(message), true) = (&activity.what, is_novel) {
+            if let (ActivityKind::Message(message), true) = (&activity.what, is_novel) {
                 *judged = match message.way {
                     _ if message.source == Source::Agent => Vec::new(),
                     Way::Choice => vec![Judged::choice(&message.text)],
@@ -345,35 +345,37 @@ impl Capture<'_, '_> {
     fn handle(&mut self, activity: &Activity, judged: &[Judged]) -> Result<()> {
         let id = activity.id.as_deref().unwrap_or_default();
         let is_work = match &activity.what {
-            What::Call(call, _) => !call.is_own(),
-            What::Stopped { reply, .. } => reply.len() > ACKNOWLEDGEMENT_BYTES,
-            what => matches!(what, What::Said(..)),
+            ActivityKind::Call(call, _) => !call.is_own(),
+            ActivityKind::Stopped { reply, .. } => reply.len() > ACKNOWLEDGEMENT_BYTES,
+            what => matches!(what, ActivityKind::Said(..)),
         };
         if is_work {
             self.demote_tentative()?;
         }
         let is_delegated = match &activity.what {
-            What::Call(call, _) => call.agent.is_some(),
-            What::BackgroundEnded { call, .. } => {
+            ActivityKind::Call(call, _) => call.agent.is_some(),
+            ActivityKind::BackgroundEnded { call, .. } => {
                 !self.progress.background.iter().any(|(id, _)| id == call)
             }
-            what => matches!(what, What::Reported(_) | What::Said(Speaker::Subagent, _)),
+            what => {
+                matches!(what, ActivityKind::Reported(_) | ActivityKind::Said(Speaker::Subagent, _))
+            }
         };
         let is_private = self.is_private() || is_delegated && self.privacy.has_begun(self.at);
         let is_unheard = self.follows_a_pause();
         match &activity.what {
-            What::Message(message) => self.on_message(id, message, judged)?,
-            What::Scheduled(prompt) => {
+            ActivityKind::Message(message) => self.on_message(id, message, judged)?,
+            ActivityKind::Scheduled(prompt) => {
                 for prompt in [prompt, &self.privacy.mask(prompt)] {
                     self.change.mark_handled(scheduled_mark(prompt))?;
                 }
             }
-            What::OwnCommand => {
+            ActivityKind::OwnCommand => {
                 self.progress.snapshot.ask_nothing();
                 self.open_turn(turns::Opening::default());
             }
-            What::Interrupted => self.progress.interrupted = true,
-            What::Stopped { reply, branch, checkout } => {
+            ActivityKind::Interrupted => self.progress.interrupted = true,
+            ActivityKind::Stopped { reply, branch, checkout } => {
                 let reply = if is_private || is_unheard { "" } else { reply };
                 let (told, summaries) = hearing::split_summaries(reply);
                 self.on_stop(told, branch.as_deref(), checkout.as_deref());
@@ -384,28 +386,31 @@ impl Capture<'_, '_> {
                     summaries.into_iter().try_for_each(|summary| self.on_summary(summary))?;
                 }
             }
-            What::Private | What::Continues(_) | What::Working | What::Secrets(_) => {}
+            ActivityKind::Private
+            | ActivityKind::Continues(_)
+            | ActivityKind::Working
+            | ActivityKind::Secrets(_) => {}
             _ if is_private => {}
-            What::Said(..) | What::Reported(_) if is_unheard => {}
-            What::Said(speaker, text) => self.add_to_turn(*speaker, text)?,
-            What::Reported(report) => {
+            ActivityKind::Said(..) | ActivityKind::Reported(_) if is_unheard => {}
+            ActivityKind::Said(speaker, text) => self.add_to_turn(*speaker, text)?,
+            ActivityKind::Reported(report) => {
                 self.continue_turn(id)?;
                 self.add_to_turn(Speaker::Subagent, report)?;
             }
-            What::Call(call, Outcome::Passed(output)) if self.is_reread => {
+            ActivityKind::Call(call, Outcome::Passed(output)) if self.is_reread => {
                 self.on_work(call, output);
             }
             _ if self.is_reread => {}
-            What::Injected { memories, prompt } => self.on_injected(memories, prompt)?,
-            What::Planned(items) => self.progress.snapshot.plan(items),
-            What::Task(task) => self.progress.snapshot.update_task(task),
-            What::Call(call, Outcome::StillRunning) => {
+            ActivityKind::Injected { memories, prompt } => self.on_injected(memories, prompt)?,
+            ActivityKind::Planned(items) => self.progress.snapshot.plan(items),
+            ActivityKind::Task(task) => self.progress.snapshot.update_task(task),
+            ActivityKind::Call(call, Outcome::StillRunning) => {
                 let background = &mut self.progress.background;
                 background.extend(activity.id.clone().map(|id| (id, call.clone())));
                 keep_last(background, MAX_BACKGROUND_CALLS);
             }
-            What::Call(call, outcome) => self.on_call(call, outcome)?,
-            What::BackgroundEnded { call, summary, outcome } => {
+            ActivityKind::Call(call, outcome) => self.on_call(call, outcome)?,
+            ActivityKind::BackgroundEnded { call, summary, outcome } => {
                 let known = self.progress.background.extract_if(.., |(id, _)| id == call).last();
                 let unknown = || Call::new("Bash", Target::Look(summary.clone()));
                 self.on_call(&known.map_or_else(unknown, |(_, call)| call), outcome)?;

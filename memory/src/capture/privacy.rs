@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Activity, Call, Capture, Message, Outcome, Target, What, keep_last};
+use super::{Activity, ActivityKind, Call, Capture, Message, Outcome, Target, keep_last};
 use crate::Engine;
 use crate::policy::Actor;
 use crate::record::Memory;
@@ -58,8 +58,8 @@ impl Privacy {
     }
 
     /// What a conversation that takes this one up has to know.
-    pub(super) fn handed_on(self, at: Timestamp) -> What {
-        if self.covers(at) { What::Private } else { What::Secrets(self.secrets) }
+    pub(super) fn handed_on(self, at: Timestamp) -> ActivityKind {
+        if self.covers(at) { ActivityKind::Private } else { ActivityKind::Secrets(self.secrets) }
     }
 
     /// A subagent can work on after the turn that started it.
@@ -81,8 +81,8 @@ impl Privacy {
     /// Noting an activity again changes nothing.
     pub(super) fn note(&mut self, Activity { at, what, .. }: &Activity) {
         let is_private = match what {
-            What::Message(message) => has_private_part(&message.text),
-            what => matches!(what, What::Private),
+            ActivityKind::Message(message) => has_private_part(&message.text),
+            what => matches!(what, ActivityKind::Private),
         };
         if is_private && !self.covers(*at) {
             self.spells.push(Spell { from: *at, stopped: None, until: None });
@@ -90,7 +90,7 @@ impl Privacy {
         }
         // Without a reply, it is only a compaction or the client's exit.
         let reply = match what {
-            What::Stopped { reply, .. } if !reply.is_empty() => Some(reply),
+            ActivityKind::Stopped { reply, .. } if !reply.is_empty() => Some(reply),
             _ => None,
         };
         self.has_asked = reply.map_or(self.has_asked, |reply| asks_for_a_secret(reply));
@@ -100,17 +100,17 @@ impl Privacy {
                 _ if reply.is_some() => spell.stopped = spell.stopped.max(Some(*at)),
                 _ if !has_stopped => {}
                 // What was cut short has a last message too, and the next prompt takes it up again.
-                What::Interrupted => (spell.stopped, spell.until) = (None, None),
-                What::Message(message) if message.context.is_none() && !is_private => {
+                ActivityKind::Interrupted => (spell.stopped, spell.until) = (None, None),
+                ActivityKind::Message(message) if message.context.is_none() && !is_private => {
                     spell.until = Some(*at)
                 }
                 // Another hook can make the agent go on after a stop.
-                What::Call(Call { agent: None, .. }, _) | What::Said(..)
+                ActivityKind::Call(Call { agent: None, .. }, _) | ActivityKind::Said(..)
                     if spell.stopped < Some(*at) =>
                 {
                     spell.stopped = None
                 }
-                What::Working => spell.stopped = None,
+                ActivityKind::Working => spell.stopped = None,
                 _ if is_private => spell.stopped = None,
                 _ => {}
             }
@@ -118,10 +118,10 @@ impl Privacy {
     }
 
     /// Learns the secrets of an activity, and takes those of earlier ones out of it.
-    pub(super) fn screen(&mut self, what: &mut What) {
+    pub(super) fn screen(&mut self, what: &mut ActivityKind) {
         match what {
-            What::Secrets(seen) => self.secrets.extend(seen),
-            What::Message(Message { text, context, .. })
+            ActivityKind::Secrets(seen) => self.secrets.extend(seen),
+            ActivityKind::Message(Message { text, context, .. })
                 if context.as_deref().map_or(self.has_asked, asks_for_a_secret) =>
             {
                 self.secrets.extend(&Known::of_answer(text))
@@ -171,7 +171,7 @@ impl Privacy {
     }
 }
 
-impl What {
+impl ActivityKind {
     fn texts(&mut self) -> Vec<&mut String> {
         fn output(outcome: &mut Outcome) -> Option<&mut String> {
             match outcome {
@@ -224,9 +224,11 @@ impl Engine {
             let mut privacy = known.clone();
             for activity in activities {
                 match activity.what {
-                    What::Message(_) => {
-                        privacy.note(&Activity { id: None, at: activity.at, what: What::Private })
-                    }
+                    ActivityKind::Message(_) => privacy.note(&Activity {
+                        id: None,
+                        at: activity.at,
+                        what: ActivityKind::Private,
+                    }),
                     _ => privacy.note(activity),
                 }
             }

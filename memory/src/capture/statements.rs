@@ -134,7 +134,7 @@ impl Engine {
             if by_words.states() < WORTH_EMBEDDING || is_foreign(sentence) {
                 return Ok(by_words);
             }
-            let Some(model) = self.model(crate::PATIENT) else { return Ok(by_words) };
+            let Some(model) = self.model(crate::LOAD_TIMEOUT) else { return Ok(by_words) };
             let known = self.read(|store| store.first_vector_of(sentence))?;
             let meaning = known.map_or_else(|| model.embed(sentence, Urgency::Background), Ok)?;
             Ok(self.read_sentence(sentence, Some(&meaning)))

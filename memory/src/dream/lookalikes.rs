@@ -21,7 +21,7 @@ const CONFLICTING: &str = "listed as conflicting";
 const SUPERSEDED: &str = "superseded by a later correction";
 const MERGED: &str = "merged";
 
-pub fn settle(night: &mut Night) -> Result<()> {
+pub fn reconcile(night: &mut Night) -> Result<()> {
     let mut pairs = Vec::new();
     for memory in night.fresh.iter().filter(|memory| is_free(memory)) {
         let claim = LazyCell::new(|| memory.claim());

@@ -36,7 +36,7 @@ type Pass = fn(&mut Night) -> Result<()>;
 
 /// In order. Contradictions come before duplicates, because similar is not the same.
 const PASSES: [Pass; 5] =
-    [lookalikes::settle, passes::dates, passes::tags, passes::standing, passes::everywhere];
+    [lookalikes::reconcile, passes::dates, passes::tags, passes::standing, passes::everywhere];
 
 /// These look at a scope as a whole, and not at what is new in it.
 const DUE: [Pass; 2] = [passes::expiry, passes::overdue];
@@ -176,7 +176,7 @@ impl Engine {
                 let examined = journal.examined.entry(scope.key()).or_default();
                 let rows = self.read(|store| store.written_after(scope, *examined, CHUNK))?;
                 let Some(last) = rows.last().map(|row| row.rev) else { break };
-                let is_first_look = |row: &&crate::store::Shelved| {
+                let is_first_look = |row: &&crate::store::IndexRow| {
                     row.rev <= started && row.memory.status == Status::Live
                 };
                 report.examined += rows.iter().filter(is_first_look).count();
@@ -225,7 +225,7 @@ impl Engine {
         let (journal, lessons) = self.read(|store| {
             Ok((store.dream_journal()?, store.list(std::slice::from_ref(scope), &latest)?))
         })?;
-        let passes = [&evolution::PASSES[..], &[lookalikes::settle]].concat();
+        let passes = [&evolution::PASSES[..], &[lookalikes::reconcile]].concat();
         self.dream_chunk(
             scope,
             &lessons,

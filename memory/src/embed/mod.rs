@@ -55,7 +55,7 @@ impl Engine {
                     change.set(MODEL_SETTING, &model.fingerprint)
                 })?;
                 if stored.is_some() {
-                    self.shelves.clear();
+                    self.index_cache.clear();
                 }
             }
             Ok(model)
@@ -71,16 +71,16 @@ impl Engine {
         self.read(|store| store.setting::<String>(MODEL_SETTING)).is_ok_and(|model| model.is_some())
     }
 
-    /// The model's state, after waiting at most `patience` for it to load.
-    pub fn model_state(&self, patience: Duration) -> ModelState {
+    /// The model's state, after waiting at most `timeout` for it to load.
+    pub fn model_state(&self, timeout: Duration) -> ModelState {
         let mut state = self.embedder.state.lock();
         let loading = |state: &mut ModelState| matches!(state, ModelState::Loading);
-        self.embedder.settled.wait_while_for(&mut state, loading, patience);
+        self.embedder.settled.wait_while_for(&mut state, loading, timeout);
         state.clone()
     }
 
-    pub fn model(&self, patience: Duration) -> Option<Arc<Model>> {
-        match self.model_state(patience) {
+    pub fn model(&self, timeout: Duration) -> Option<Arc<Model>> {
+        match self.model_state(timeout) {
             ModelState::On(model) => Some(model),
             _ => None,
         }
@@ -99,7 +99,7 @@ impl Engine {
 
     /// Gives these memories their vectors now, and tells whether any were stored.
     pub fn embed(&self, memories: &[Memory], urgency: Urgency) -> Result<bool> {
-        let Some(model) = self.model(crate::PATIENT) else { return Ok(false) };
+        let Some(model) = self.model(crate::LOAD_TIMEOUT) else { return Ok(false) };
         let mut embedded = Vec::new();
         for memory @ Memory { text, .. } in
             memories.iter().filter(|memory| !memory.kind.is_bookkeeping())
@@ -121,7 +121,7 @@ impl Engine {
     /// Drops all vectors, so that the backlog makes them again.
     pub fn reindex(&self) -> Result<()> {
         self.write("reindex", |change| change.drop_vectors())?;
-        self.shelves.clear();
+        self.index_cache.clear();
         Ok(())
     }
 }

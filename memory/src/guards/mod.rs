@@ -33,7 +33,7 @@ use crate::store::Reader;
 const EXCEPT: &str = "except ";
 const MAX_LINES: usize = 20;
 /// How long a call waits for rules that are still being loaded.
-const PATIENCE: Duration = Duration::from_millis(40);
+const TIMEOUT: Duration = Duration::from_millis(40);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Guard {
@@ -191,19 +191,19 @@ impl Engine {
 
     /// The rules that hold something up, the newest first.
     pub fn guarding_rules(&self, reach: &[Scope]) -> Result<Vec<Memory>> {
-        let shelves = self.shelves_now(reach, Instant::now() + crate::PATIENT)?;
-        let ids = shelves
-            .iter()
-            .flat_map(|shelf| Vec::from_iter(shelf.guards.read().0.keys().rev().copied()));
+        let scope_indexes = self.indexes_now(reach, Instant::now() + crate::LOAD_TIMEOUT)?;
+        let ids = scope_indexes.iter().flat_map(|scope_index| {
+            Vec::from_iter(scope_index.guards.read().0.keys().rev().copied())
+        });
         self.read(|store| ids.filter_map(|id| store.get(id).transpose()).collect())
     }
 
     /// The rules whose action the sentence allows, or some of it.
     pub(crate) fn rules_lifted_by(&self, reach: &[Scope], sentence: &str) -> Result<Vec<Id>> {
         let mut lifted = Vec::new();
-        for shelf in self.shelves_now(reach, Instant::now() + crate::PATIENT)? {
+        for scope_index in self.indexes_now(reach, Instant::now() + crate::LOAD_TIMEOUT)? {
             let is_lifted = |ban: &Ban| request::lifts(sentence, ban, &Situation::nowhere());
-            let guards = shelf.guards.read();
+            let guards = scope_index.guards.read();
             lifted.extend(
                 guards
                     .0
@@ -249,8 +249,8 @@ impl Engine {
         root: &Path,
     ) -> Result<Vec<(Id, Ban, Deed)>> {
         let (deeds, mut found) = (std::cell::LazyCell::new(deeds), Vec::new());
-        for shelf in self.shelves_now(reach, Instant::now() + PATIENCE)? {
-            for (id, guard) in shelf.guards.read().0.iter().rev() {
+        for scope_index in self.indexes_now(reach, Instant::now() + TIMEOUT)? {
+            for (id, guard) in scope_index.guards.read().0.iter().rev() {
                 found.extend(
                     guard.breach(&deeds, root).map(|(ban, deed)| (*id, ban.clone(), deed.clone())),
                 );

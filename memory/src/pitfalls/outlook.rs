@@ -37,7 +37,7 @@ impl Pitfall {
         let is_setup = matches!(self.cause, Cause::Pattern | Cause::Hook);
         let is_habit = times >= HABITUAL && matches!(self.cause, Cause::Folder | Cause::Advice);
         let keeps_coming = self.conversations > 1 || is_setup || is_habit;
-        let patience = match keeps_coming {
+        let timeout = match keeps_coming {
             true => QUIET_PER_CONVERSATION.saturating_mul(self.conversations + u32::from(is_setup)),
             false => QUIET_AFTER_ONE,
         };
@@ -45,7 +45,7 @@ impl Pitfall {
         let is_past =
             !self.edits.is_empty() || self.commands.iter().any(|step| step.starts_with("git "));
         match keeps_coming {
-            _ if is_past || self.subject.is_empty() || self.quiet >= patience.min(MAX_QUIET) => {
+            _ if is_past || self.subject.is_empty() || self.quiet >= timeout.min(MAX_QUIET) => {
                 Warning::Never
             }
             true => Warning::AtTheStart,

@@ -7,7 +7,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::gate::Fate;
+use super::gate::RecallOutcome;
 use crate::pattern;
 use crate::record::{Id, Kind, Memory, Relation, Scope, Source, short_id};
 use crate::store::{Filter, Reader};
@@ -127,7 +127,9 @@ impl<'a> Block<'a> {
                 [self.before, &self.added].iter().any(|seen| seen.left_out.contains(&lock.id));
             if lock.is_live(self.now) && !was_offered {
                 let text = clip(&one_line(&lock.text), 3 * NOTE_BYTES);
-                if self.add_with_rivals(store, reach, &lock, &text, "")? == Fate::OverBudget {
+                if self.add_with_rivals(store, reach, &lock, &text, "")?
+                    == RecallOutcome::OverBudget
+                {
                     self.added.left_out.insert(lock.id);
                 }
             }
@@ -144,9 +146,9 @@ impl<'a> Block<'a> {
         memory: &Memory,
         text: &str,
         own_note: &str,
-    ) -> Result<Fate> {
+    ) -> Result<RecallOutcome> {
         if self.has(memory) {
-            return Ok(Fate::AlreadyInContext);
+            return Ok(RecallOutcome::AlreadyInContext);
         }
         let mut rivals = store.related(memory.id, Relation::Contradicts)?;
         rivals.retain(|rival| {
@@ -179,21 +181,21 @@ impl<'a> Block<'a> {
     }
 
     /// Adds one line: the memory's label, `text` and aelf's own `note` on it.
-    pub(crate) fn add(&mut self, memory: &Memory, text: &str, note: &str) -> Fate {
+    pub(crate) fn add(&mut self, memory: &Memory, text: &str, note: &str) -> RecallOutcome {
         let text = if memory.source == Source::User { text.to_owned() } else { quoted(text) };
         self.add_quoted(memory, &format!("{text}{}{note}", memory.remarks()))
     }
 
     /// As [`Block::add`], for a text whose data is in quotes already.
-    pub(crate) fn add_quoted(&mut self, memory: &Memory, text: &str) -> Fate {
+    pub(crate) fn add_quoted(&mut self, memory: &Memory, text: &str) -> RecallOutcome {
         if self.has(memory) {
-            return Fate::AlreadyInContext;
+            return RecallOutcome::AlreadyInContext;
         }
         let line = self.line(memory, text);
         let used: usize = self.lines.iter().map(|line| line.len() + 1).sum();
         if line.len() >= self.room.min(MAX_BYTES.saturating_sub(used)) {
             self.over_budget += 1;
-            return Fate::OverBudget;
+            return RecallOutcome::OverBudget;
         }
         self.room -= line.len() + 1;
         if line.contains('“') {
@@ -205,7 +207,7 @@ impl<'a> Block<'a> {
         self.lines.push(line);
         self.kinds.insert(memory.kind);
         self.added.insert(memory);
-        Fate::Injected
+        RecallOutcome::Injected
     }
 
     fn line(&self, memory: &Memory, text: &str) -> String {

@@ -9,12 +9,12 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::block::{Block, quoted};
-use super::gate::Fate;
+use super::gate::RecallOutcome;
+use super::index_cache::ScopeIndex;
 use super::passage_rank::{Match, Matches, PassageSignals, rank_passages};
 use super::prompt::Prompt;
 use super::query::Query;
 use super::rank::Hit;
-use super::shelves::Shelf;
 use super::signals::Signals;
 use crate::Engine;
 use crate::embed::Vector;
@@ -86,7 +86,7 @@ pub struct Ranked {
 }
 
 /// What became of each of the best turns.
-type Fates = Vec<(Hit, Fate)>;
+type Fates = Vec<(Hit, RecallOutcome)>;
 
 /// A passage that may be shown.
 pub(super) struct Found {
@@ -105,12 +105,12 @@ impl Found {
 impl Engine {
     pub(super) fn matching_passages(
         &self,
-        shelves: &[Arc<Shelf>],
+        scope_indexes: &[Arc<ScopeIndex>],
         query: &Query,
         vector: Option<&Vector>,
         period: &Range<Timestamp>,
     ) -> Option<Matches> {
-        let indexes = shelves.iter().map(|shelf| shelf.turns.read());
+        let indexes = scope_indexes.iter().map(|scope_index| scope_index.turns.read());
         let ranked = indexes
             .filter(|index| index.passage_count() > 0)
             .map(|index| rank_passages(&index, query, vector, period, &self.fitted()));
@@ -126,7 +126,7 @@ impl Engine {
     /// the query asks about that very thing.
     pub(super) fn read_passages<'a>(
         &self,
-        shelves: &[Arc<Shelf>],
+        scope_indexes: &[Arc<ScopeIndex>],
         query: &Query,
         matches: impl Iterator<Item = &'a Match>,
     ) -> Result<Vec<Found>> {
@@ -147,8 +147,8 @@ impl Engine {
             let is_asked_for = |value: &HashSet<Term>| {
                 !value.is_empty() && value.iter().all(|&term| query.bag.has(term))
             };
-            let wrong = shelves.iter().find_map(|shelf| {
-                shelf.outdated.read().wrong_in(text, memory.at).map(is_asked_for)
+            let wrong = scope_indexes.iter().find_map(|scope_index| {
+                scope_index.outdated.read().wrong_in(text, memory.at).map(is_asked_for)
             });
             if wrong != Some(false) {
                 let PassageSignals { keyword, coverage, semantic, neighbours, .. } = one.signals;
@@ -172,7 +172,7 @@ impl Engine {
         &self,
         prompt: &Prompt,
         query: &Query,
-        shelves: &[Arc<Shelf>],
+        scope_indexes: &[Arc<ScopeIndex>],
         vector: Option<&Vector>,
         block: &mut Block,
     ) -> Result<Option<(EarlierWork, Fates)>> {
@@ -181,7 +181,7 @@ impl Engine {
             return Ok(None);
         }
         let any_time = Timestamp::MIN..Timestamp::MAX;
-        let Some(matches) = self.matching_passages(shelves, query, vector, &any_time) else {
+        let Some(matches) = self.matching_passages(scope_indexes, query, vector, &any_time) else {
             return Ok(None);
         };
         let is_own = |one: &&Match| {
@@ -214,8 +214,10 @@ impl Engine {
         let doubt = prompt.previous.map_or(0.0, |_| (SURELY_LOOKS_BACK - looks_back).max(0.0));
         let odds = odds - doubt;
         let refusal = match own.first() {
-            _ if odds < 0.0 => Some(Fate::BelowGate),
-            Some(own) if own.score + OWN_LEAD > first.score => Some(Fate::AlreadyInContext),
+            _ if odds < 0.0 => Some(RecallOutcome::BelowGate),
+            Some(own) if own.score + OWN_LEAD > first.score => {
+                Some(RecallOutcome::AlreadyInContext)
+            }
             _ => None,
         };
         let depth = match refusal {
@@ -223,7 +225,8 @@ impl Engine {
             Some(_) => 1,
             None => CONSIDERED,
         };
-        let found = self.read_passages(shelves, query, earlier.iter().copied().take(depth))?;
+        let found =
+            self.read_passages(scope_indexes, query, earlier.iter().copied().take(depth))?;
         let ranked = |one: &Found| Ranked {
             id: one.hit.memory.id,
             text: one.text().to_owned(),
@@ -243,7 +246,7 @@ impl Engine {
             if fates.iter().all(|(known, _)| known.memory.id != hit.memory.id)
                 && (fate.is_some() || fates.is_empty())
             {
-                fates.push((hit, fate.or(refusal).unwrap_or(Fate::BehindBetter)));
+                fates.push((hit, fate.or(refusal).unwrap_or(RecallOutcome::BehindBetter)));
             }
         }
         Ok(Some((work, fates)))
@@ -251,7 +254,7 @@ impl Engine {
 }
 
 /// Takes the best passages that fit, and gives each turn one line.
-fn add_passages(found: &[Found], least_score: f32, block: &mut Block) -> Vec<(Id, Fate)> {
+fn add_passages(found: &[Found], least_score: f32, block: &mut Block) -> Vec<(Id, RecallOutcome)> {
     let mut turns: Vec<Vec<&Found>> = Vec::new();
     let is_usable =
         |one: &&Found| one.hit.score >= least_score && !one.hit.memory.confidence.is_disputed();

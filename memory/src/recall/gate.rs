@@ -34,7 +34,7 @@ const RULE_COSINE: f32 = 0.1;
 /// What became of a ranked memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Fate {
+pub enum RecallOutcome {
     Injected,
     BelowGate,
     BehindBetter,
@@ -53,7 +53,7 @@ pub enum Fate {
 pub struct Judgement {
     pub signals: GateSignals,
     pub odds: f32,
-    pub fate: Fate,
+    pub fate: RecallOutcome,
 }
 
 impl Judgement {
@@ -113,12 +113,12 @@ fn record_odds(signals: &Signals) -> f32 {
 }
 
 /// Why a memory is never injected, however well it matches.
-pub fn objection(memory: &Memory) -> Option<Fate> {
+pub fn objection(memory: &Memory) -> Option<RecallOutcome> {
     if memory.confidence.is_disputed() && !memory.locked {
-        return Some(Fate::Disputed);
+        return Some(RecallOutcome::Disputed);
     }
     if memory.gap().is_some_and(|gap| gap.resolved) {
-        return Some(Fate::NothingToTell);
+        return Some(RecallOutcome::NothingToTell);
     }
     // An earlier version's dream made lessons that only said that an error keeps coming.
     let is_old_lesson = memory.kind == Kind::Learning
@@ -127,7 +127,7 @@ pub fn objection(memory: &Memory) -> Option<Fate> {
     let is_noise = memory.kind == Kind::Error && memory.source == Source::Tool
         || memory.pitfall().is_some_and(|pitfall| !pitfall.has_remedy())
         || is_old_lesson;
-    is_noise.then_some(Fate::ErrorWithoutFix)
+    is_noise.then_some(RecallOutcome::ErrorWithoutFix)
 }
 
 /// One judgement for each hit. `object` can rule a memory out beforehand.
@@ -136,7 +136,7 @@ pub fn judge(
     query: &Query,
     is_about_the_work: bool,
     weights: &Linear,
-    object: impl Fn(&Memory) -> Option<Fate>,
+    object: impl Fn(&Memory) -> Option<RecallOutcome>,
 ) -> Vec<Judgement> {
     // A match that stands clear of the rest is likelier to be meant than one of a cluster.
     let runners_up = (1..4).map(|at| hits.get(at).map_or(0.08, |hit| hit.signals.similarity()));
@@ -161,24 +161,24 @@ pub fn judge(
         let fate = if let Some(objection) = objection(&hit.memory).or_else(|| object(&hit.memory)) {
             objection
         } else if hit.trail.is_none() && is_bare_name(&hit.memory, query) {
-            Fate::NothingToTell
+            RecallOutcome::NothingToTell
         } else if is_about_another_error(hit, query) {
-            Fate::BelowGate
+            RecallOutcome::BelowGate
         } else if hit.trail.is_some() && odds >= 0.0 {
             // These are few, and take no room from what matches.
-            Fate::Injected
+            RecallOutcome::Injected
         } else if !passes && !governs {
-            Fate::BelowGate
+            RecallOutcome::BelowGate
         } else if admitted.iter().any(|other| says_the_same(&other.memory.text, &hit.memory.text)) {
-            Fate::NearDuplicate
+            RecallOutcome::NearDuplicate
         } else if passes && (is_near_best || hit.signals.links > 0.0) && admitted.len() < room {
             admitted.push(hit);
-            Fate::Injected
+            RecallOutcome::Injected
         } else if governs {
             rules += 1;
-            Fate::Injected
+            RecallOutcome::Injected
         } else {
-            Fate::BehindBetter
+            RecallOutcome::BehindBetter
         };
         judged.push(Judgement { signals, odds, fate });
     }

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use crate::embed::{Signs, Vector};
 use crate::record::{Id, Kind, Source, Status};
-use crate::store::Shelved;
+use crate::store::IndexRow;
 use crate::text::names::{Name, Names};
 use crate::text::terms::{Bag, Term, term_of};
 use crate::text::topics::Topics;
@@ -47,8 +47,8 @@ pub struct Prepared {
     live: Option<(Entry, Vec<Vector>)>,
 }
 
-impl From<Shelved> for Prepared {
-    fn from(Shelved { seq, memory, vectors, .. }: Shelved) -> Self {
+impl From<IndexRow> for Prepared {
+    fn from(IndexRow { seq, memory, vectors, .. }: IndexRow) -> Self {
         let live = (memory.status == Status::Live
             && !memory.kind.is_bookkeeping()
             && !memory.is_evidence())

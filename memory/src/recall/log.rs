@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::earlier_work::EarlierWork;
-use super::gate::{Fate, GateSignals};
+use super::gate::{GateSignals, RecallOutcome};
 use super::rank::Hit;
 use super::signals::Signals;
 use crate::fitted::rounded;
@@ -35,7 +35,7 @@ pub struct Logged {
     pub score: f32,
     /// The gate's log odds. At 0 it opens.
     pub odds: Option<f32>,
-    pub fate: Fate,
+    pub fate: RecallOutcome,
     pub signals: Signals,
     /// What the gate saw, if that was asked for.
     #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
@@ -82,7 +82,7 @@ impl RecallLog {
         }
     }
 
-    pub fn push(&mut self, hit: &Hit, odds: Option<f32>, fate: Fate) {
+    pub fn push(&mut self, hit: &Hit, odds: Option<f32>, fate: RecallOutcome) {
         if self.results.len() < MAX_RESULTS {
             let (id, score, signals) = (hit.memory.id, hit.score, hit.signals);
             self.results.push(Logged { id, score, odds, fate, signals, gate: None, used: None });
@@ -95,7 +95,9 @@ impl RecallLog {
 
     /// The results that someone got to see.
     pub fn shown(&self) -> impl Iterator<Item = &Logged> {
-        self.results.iter().filter(|result| matches!(result.fate, Fate::Injected | Fate::Listed))
+        self.results
+            .iter()
+            .filter(|result| matches!(result.fate, RecallOutcome::Injected | RecallOutcome::Listed))
     }
 
     pub(super) fn has_used_result(&self) -> bool {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::block::{Block, strip_blocks};
-use super::gate::{Fate, Judgement, judge};
+use super::gate::{Judgement, RecallOutcome, judge};
 use super::log::{RecallLog, Via};
 use super::query::Query;
 use super::rank::{Hit, Ranking, Search};
@@ -36,7 +36,7 @@ pub struct Prompt<'a> {
     pub conversation: Option<(&'a str, Timestamp)>,
     pub previous: Option<&'a str>,
     pub files: &'a [String],
-    pub patience: Duration,
+    pub timeout: Duration,
     /// Whether a person wrote it, who may be asking about earlier work.
     pub is_typed: bool,
     /// Whether the log is to hold all that the gates saw.
@@ -52,7 +52,7 @@ impl<'a> Prompt<'a> {
             conversation: None,
             previous: None,
             files: &[],
-            patience: crate::PATIENT,
+            timeout: crate::LOAD_TIMEOUT,
             is_typed: true,
             explains: false,
         }
@@ -61,7 +61,7 @@ impl<'a> Prompt<'a> {
     fn search(&self) -> Search<'a> {
         Search {
             files: self.files,
-            patience: self.patience,
+            timeout: self.timeout,
             with_conversations: false,
             ..Search::new(self.text, self.reach, CONSIDERED)
         }
@@ -86,16 +86,16 @@ impl Engine {
         };
         let query = Query::of(&text, block.now);
         let mut log = RecallLog::new(Via::Prompt, &text, prompt.reach, block.now);
-        block.withdraw(|id| self.shelves.is_disputed(prompt.reach, id));
+        block.withdraw(|id| self.index_cache.is_disputed(prompt.reach, id));
         if query.is_about_something() {
             let (ranking, judged) = self.judge_prompt(prompt, &query)?;
             log.semantic = ranking.semantic;
             let mut is_first = true;
             for (hit, judgement) in ranking.hits.iter().zip(judged) {
                 let mut fate = judgement.fate;
-                if fate == Fate::Injected && prompt.said_it(&hit.memory) {
-                    fate = Fate::AlreadyInContext;
-                } else if fate == Fate::Injected {
+                if fate == RecallOutcome::Injected && prompt.said_it(&hit.memory) {
+                    fate = RecallOutcome::AlreadyInContext;
+                } else if fate == RecallOutcome::Injected {
                     let bytes = room_for(hit, &judgement, is_first);
                     let excerpt =
                         hit.memory.pointer().unwrap_or_else(|| ranking.excerpt(hit, bytes));
@@ -113,10 +113,10 @@ impl Engine {
                     last.gate = Some(judgement.signals);
                 }
             }
-            let Ranking { shelves, vector, .. } = &ranking;
+            let Ranking { scope_indexes, vector, .. } = &ranking;
             if prompt.is_typed
                 && let Some((work, fates)) =
-                    self.recall_earlier_work(prompt, &query, shelves, vector.as_ref(), block)?
+                    self.recall_earlier_work(prompt, &query, scope_indexes, vector.as_ref(), block)?
             {
                 fates.iter().for_each(|(hit, fate)| log.push(hit, Some(work.odds), *fate));
                 log.earlier_work = prompt.explains.then_some(work);
@@ -139,14 +139,14 @@ impl Engine {
             memory.kind == Kind::Fix && !may_offer().unwrap_or(false)
         };
         let object = |memory: &Memory| match is_corrected(memory) {
-            true => Some(Fate::ContradictedByPrompt),
-            false => is_unsafe(memory).then_some(Fate::NothingToTell),
+            true => Some(RecallOutcome::ContradictedByPrompt),
+            false => is_unsafe(memory).then_some(RecallOutcome::NothingToTell),
         };
         let ranking = self.rank(query, prompt.search())?;
         let fitted = self.fitted();
         let is_about_the_work = prompt.previous.is_some() || !prompt.is_typed;
         let judged = judge(&ranking.hits, query, is_about_the_work, &fitted.gate, object);
-        let is_silent = judged.iter().all(|judgement| judgement.fate != Fate::Injected);
+        let is_silent = judged.iter().all(|judgement| judgement.fate != RecallOutcome::Injected);
         let is_follow_up = prompt.text.len() <= FOLLOW_UP_BYTES && LEANS_BACK.is_match(prompt.text);
         let Some(previous) = prompt.previous.filter(|_| is_silent && is_follow_up) else {
             return Ok((ranking, judged));

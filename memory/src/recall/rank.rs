@@ -10,9 +10,9 @@ use jiff::Timestamp;
 
 use super::graph::{self, Trail};
 use super::index::Index;
+use super::index_cache::ScopeIndex;
 use super::query::Query;
 use super::scorer::{Candidate, Scorer};
-use super::shelves::Shelf;
 use super::signals::{Signals, Weights};
 use crate::Engine;
 use crate::embed::{ModelState, Urgency, Vector};
@@ -54,7 +54,7 @@ pub struct Search<'a> {
     /// The names of the files being worked on.
     pub files: &'a [String],
     /// How long to wait for the model and the indexes to load before making do.
-    pub patience: Duration,
+    pub timeout: Duration,
 }
 
 impl<'a> Search<'a> {
@@ -68,7 +68,7 @@ impl<'a> Search<'a> {
             with_conversations: true,
             period: (Timestamp::MIN, Timestamp::MAX),
             files: &[],
-            patience: crate::PATIENT,
+            timeout: crate::LOAD_TIMEOUT,
         }
     }
 }
@@ -97,7 +97,7 @@ pub struct Ranking {
     pub semantic: bool,
     /// How much each term of the query weighs.
     pub(super) terms: HashMap<Term, f32>,
-    pub(super) shelves: Vec<Arc<Shelf>>,
+    pub(super) scope_indexes: Vec<Arc<ScopeIndex>>,
     pub(super) vector: Option<Vector>,
 }
 
@@ -107,12 +107,13 @@ impl Engine {
     }
 
     pub(super) fn rank(&self, query: &Query, search: Search) -> Result<Ranking> {
-        let (now, deadline) = (self.now(), Instant::now() + search.patience);
-        let shelves = self.shelves_for(search.reach, deadline, query)?;
+        let (now, deadline) = (self.now(), Instant::now() + search.timeout);
+        let scope_indexes = self.indexes_for(search.reach, deadline, query)?;
         let vector = self.query_vector(query, search.lanes, deadline)?;
         let (weights, period) = (*self.weights.read(), search.period.0..search.period.1);
         // Callers name scopes in any order, so with one index in hand none may queue behind a writer.
-        let guards: Vec<_> = shelves.iter().map(|shelf| shelf.index.read_recursive()).collect();
+        let guards: Vec<_> =
+            scope_indexes.iter().map(|scope_index| scope_index.index.read_recursive()).collect();
         let indexes: Vec<&Index> = guards.iter().map(|guard| &**guard).collect();
         let scorer = Scorer::new(&indexes, query, vector.as_ref(), search);
         let places = scorer.shortlist(
@@ -151,32 +152,44 @@ impl Engine {
         if search.with_conversations
             && (search.kinds.is_empty() || search.kinds.contains(&Kind::Exchange))
         {
-            hits.extend(self.exchange_hits(&shelves, query, vector.as_ref(), search, &weights)?);
+            hits.extend(self.exchange_hits(
+                &scope_indexes,
+                query,
+                vector.as_ref(),
+                search,
+                &weights,
+            )?);
         }
         hits.sort_by(|a, b| b.score.total_cmp(&a.score).then(b.memory.at.cmp(&a.memory.at)));
         hits.truncate(search.limit);
-        Ok(Ranking { hits, semantic: vector.is_some(), terms, shelves, vector })
+        Ok(Ranking { hits, semantic: vector.is_some(), terms, scope_indexes, vector })
     }
 
     /// Each matching exchange with its best passage. The first is scored as a memory would be,
     /// and the others keep their distance from it.
     fn exchange_hits(
         &self,
-        shelves: &[Arc<Shelf>],
+        scope_indexes: &[Arc<ScopeIndex>],
         query: &Query,
         vector: Option<&Vector>,
         search: Search,
         weights: &Weights,
     ) -> Result<Vec<Hit>> {
-        let Some(matches) =
-            self.matching_passages(shelves, query, vector, &(search.period.0..search.period.1))
-        else {
+        let Some(matches) = self.matching_passages(
+            scope_indexes,
+            query,
+            vector,
+            &(search.period.0..search.period.1),
+        ) else {
             return Ok(Vec::new());
         };
         let mut turns = foldhash::HashSet::default();
         let best = matches.passages.iter().filter(|one| turns.insert(one.turn)).take(search.limit);
-        let mut hits: Vec<Hit> =
-            self.read_passages(shelves, query, best)?.into_iter().map(|found| found.hit).collect();
+        let mut hits: Vec<Hit> = self
+            .read_passages(scope_indexes, query, best)?
+            .into_iter()
+            .map(|found| found.hit)
+            .collect();
         let offset = hits.first().map_or(0.0, |first| weights.score(&first.signals) - first.score);
         hits.iter_mut().for_each(|hit| hit.score += offset);
         Ok(hits)
@@ -191,8 +204,8 @@ impl Engine {
     ) -> Result<Vec<Id>> {
         let query = Query::of(text, self.now());
         let mut found = Vec::new();
-        for shelf in self.shelves_for(reach, Instant::now() + crate::PATIENT, &query)? {
-            let index = shelf.index.read();
+        for scope_index in self.indexes_for(reach, Instant::now() + crate::LOAD_TIMEOUT, &query)? {
+            let index = scope_index.index.read();
             let indexes = [&*index];
             let scorer = Scorer::new(&indexes, &query, None, Search::new(text, reach, count));
             found.extend(
@@ -204,11 +217,12 @@ impl Engine {
 
     /// The memories of a scope, other than the scanner's, that hold all the terms of any of `names`.
     pub fn mentioning(&self, scope: &Scope, names: &[&str]) -> Result<Vec<Id>> {
-        let shelf = self.shelves.get(scope, Instant::now() + crate::PATIENT, Vec::new)?;
+        let scope_index =
+            self.index_cache.get(scope, Instant::now() + crate::LOAD_TIMEOUT, Vec::new)?;
         let mut found = BTreeSet::new();
         for bag in names.iter().map(|name| Bag::of(name)) {
             found.extend(
-                shelf
+                scope_index
                     .index
                     .read()
                     .holding(&bag)
@@ -226,19 +240,22 @@ impl Engine {
         reach: &[Scope],
         texts: impl Iterator<Item = Result<(T, String)>>,
     ) -> Result<Vec<(T, Vec<Id>)>> {
-        let mut shelves =
-            self.shelves_for(reach, Instant::now() + crate::PATIENT, &Query::of("", self.now()))?;
-        shelves.retain(|shelf| !shelf.index.read().names.is_empty());
+        let mut scope_indexes = self.indexes_for(
+            reach,
+            Instant::now() + crate::LOAD_TIMEOUT,
+            &Query::of("", self.now()),
+        )?;
+        scope_indexes.retain(|scope_index| !scope_index.index.read().names.is_empty());
         let named = |(owner, text): (T, String)| {
             let mut found = Vec::new();
-            for index in shelves.iter().map(|shelf| shelf.index.read()) {
+            for index in scope_indexes.iter().map(|scope_index| scope_index.index.read()) {
                 found.extend(
                     index.names.found_in(&text).into_iter().map(|slot| index.entry(slot).id),
                 );
             }
             (owner, found)
         };
-        if shelves.is_empty() {
+        if scope_indexes.is_empty() {
             Ok(Vec::new())
         } else {
             texts.map(|text| text.map(named)).collect()
@@ -247,34 +264,35 @@ impl Engine {
 
     /// The few memories of its own scope that are most like this one, with how alike they are.
     pub(crate) fn lookalikes(&self, memory: &Memory, thorough: bool) -> Result<Vec<(Id, f32)>> {
-        let shelf = self.shelves.get(&memory.scope, Instant::now() + crate::PATIENT, Vec::new)?;
-        let index = shelf.index.read();
+        let scope_index =
+            self.index_cache.get(&memory.scope, Instant::now() + crate::LOAD_TIMEOUT, Vec::new)?;
+        let index = scope_index.index.read();
         Ok(index.slot(memory.id).map(|slot| index.lookalikes(slot, thorough)).unwrap_or_default())
     }
 
-    /// Starts loading the indexes of `reach`, and waits at most `patience` for them.
-    pub fn warm_up(&self, reach: &[Scope], patience: Duration) -> Result<()> {
-        self.shelves_now(reach, Instant::now() + patience).map(drop)
+    /// Starts loading the indexes of `reach`, and waits at most `timeout` for them.
+    pub fn warm_up(&self, reach: &[Scope], timeout: Duration) -> Result<()> {
+        self.indexes_now(reach, Instant::now() + timeout).map(drop)
     }
 
     /// The indexes of `reach`, of which those that are not loaded by `deadline` are empty.
-    pub(crate) fn shelves_now(
+    pub(crate) fn indexes_now(
         &self,
         reach: &[Scope],
         deadline: Instant,
-    ) -> Result<Vec<Arc<Shelf>>> {
-        self.shelves_for(reach, deadline, &Query::of("", self.now()))
+    ) -> Result<Vec<Arc<ScopeIndex>>> {
+        self.indexes_for(reach, deadline, &Query::of("", self.now()))
     }
 
-    fn shelves_for(
+    fn indexes_for(
         &self,
         reach: &[Scope],
         deadline: Instant,
         query: &Query,
-    ) -> Result<Vec<Arc<Shelf>>> {
+    ) -> Result<Vec<Arc<ScopeIndex>>> {
         reach
             .iter()
-            .map(|scope| self.shelves.get(scope, deadline, || query.longest_words()))
+            .map(|scope| self.index_cache.get(scope, deadline, || query.longest_words()))
             .collect()
     }
 

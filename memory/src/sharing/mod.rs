@@ -29,7 +29,7 @@ pub const POSITIONS: &str = "share-position";
 
 /// One memory as all machines know it: in no scope, with everyone who has stated it as its authors.
 #[derive(Clone, Debug)]
-pub struct Parcel {
+pub struct SyncRecord {
     pub id: Id,
     /// `None` once it is purged.
     pub memory: Option<Memory>,
@@ -44,16 +44,16 @@ pub struct Parcel {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Position {
-    /// Tells one life of the shared record from another, as after the database was made anew.
+    /// Tells one life of the database from another, as after the database was made anew.
     pub epoch: String,
-    /// How far the shared record has been taken in.
+    /// How far the database has been taken in.
     pub version: i64,
     /// How far this store's own writes have been sent.
     rev: i64,
 }
 
 pub struct Outgoing {
-    pub parcels: Vec<Parcel>,
+    pub records: Vec<SyncRecord>,
     /// There is more to send after these.
     pub is_partial: bool,
     rev: i64,
@@ -62,14 +62,14 @@ pub struct Outgoing {
 }
 
 impl Outgoing {
-    /// Keeps here what the record is not to learn. Of a memory that it does not have, only the
+    /// Keeps here what the database is not to learn. Of a memory that it does not have, only the
     /// present state goes, and only if that is live.
     pub fn withhold_the_past(&mut self, is_there: impl Fn(Id) -> bool) {
-        self.parcels.retain_mut(|parcel| {
-            let Some(memory) = parcel.memory.as_ref().filter(|_| !is_there(parcel.id)) else {
+        self.records.retain_mut(|record| {
+            let Some(memory) = record.memory.as_ref().filter(|_| !is_there(record.id)) else {
                 return true;
             };
-            let summary = parcel.events.pop().map(|last| Event {
+            let summary = record.events.pop().map(|last| Event {
                 action: Action::Added,
                 cause: "shared".to_owned(),
                 valence: None,
@@ -77,7 +77,7 @@ impl Outgoing {
                 after: Some(State::Memory(Box::new(memory.clone()))),
                 ..last
             });
-            parcel.events = Vec::from_iter(summary);
+            record.events = Vec::from_iter(summary);
             memory.status == Status::Live
         });
     }
@@ -123,7 +123,7 @@ impl Side<'_> {
         Ok(start)
     }
 
-    /// At most about `limit` parcels.
+    /// At most about `limit` records.
     pub fn outgoing(&self, limit: u32) -> Result<Outgoing> {
         self.engine.read(|store| {
             let (sent, model) =
@@ -135,9 +135,9 @@ impl Side<'_> {
             let is_partial = written.len().max(linked.len()) == limit as usize;
             let mut ids: BTreeSet<Id> = written.iter().filter_map(|(_, id)| *id).collect();
             ids.extend(if written.len() < limit as usize { linked } else { Vec::new() });
-            let parcels = self.purges_in(store)?;
+            let records = self.purges_in(store)?;
             let mut outgoing = Outgoing {
-                parcels,
+                records,
                 is_partial,
                 rev: written.last().map_or(sent, |(rev, _)| *rev),
                 events: Vec::new(),
@@ -175,7 +175,7 @@ impl Side<'_> {
                 }
                 let (vectors, edges) =
                     (model.clone().zip(store.vectors_of(&memory.text)?), self.edges(store, id)?);
-                outgoing.parcels.push(Parcel {
+                outgoing.records.push(SyncRecord {
                     id,
                     memory: Some(self.outbound(memory)),
                     purged_by: None,
@@ -188,10 +188,10 @@ impl Side<'_> {
         })
     }
 
-    /// Notes that the shared record has all of `outgoing`, and stands at `version` with it.
+    /// Notes that the database has all of `outgoing`, and stands at `version` with it.
     pub fn sent(&self, outgoing: &Outgoing, version: i64) -> Result<()> {
         let position = self.engine.read(|store| self.position_in(store))?;
-        if outgoing.parcels.is_empty() && outgoing.events.is_empty() && outgoing.rev == position.rev
+        if outgoing.records.is_empty() && outgoing.events.is_empty() && outgoing.rev == position.rev
         {
             return Ok(());
         }
@@ -200,40 +200,40 @@ impl Side<'_> {
                 .events
                 .iter()
                 .try_for_each(|(memory, event)| change.mark_sent(*memory, *event).map(drop))?;
-            for purged in outgoing.parcels.iter().filter(|parcel| parcel.memory.is_none()) {
+            for purged in outgoing.records.iter().filter(|record| record.memory.is_none()) {
                 change.mark_purge_sent(self.scope, purged.id)?;
             }
             change.set(&self.key(), &Position { version, rev: outgoing.rev, ..position })
         })
     }
 
-    /// The memories here that `parcels` say were purged by `actor`, who may. The caller purges them
+    /// The memories here that `records` say were purged by `actor`, who may. The caller purges them
     /// before [`Side::take_in`].
-    pub fn doomed(&self, parcels: &[Parcel], actor: Actor) -> Result<Vec<Memory>> {
-        let is_theirs = |parcel: &&Parcel| {
-            parcel.memory.is_none() && self.actor(parcel.purged_by.as_deref()) == actor
+    pub fn doomed(&self, records: &[SyncRecord], actor: Actor) -> Result<Vec<Memory>> {
+        let is_theirs = |record: &&SyncRecord| {
+            record.memory.is_none() && self.actor(record.purged_by.as_deref()) == actor
         };
         let is_doomed = |memory: &Memory| {
             memory.scope == *self.scope
                 && judge(actor, Act::Erase(std::slice::from_ref(memory))).is_ok()
         };
         self.engine.read(|store| {
-            let known = parcels
+            let known = records
                 .iter()
                 .filter(is_theirs)
-                .filter_map(|parcel| store.get(parcel.id).transpose());
+                .filter_map(|record| store.get(record.id).transpose());
             Ok(known.collect::<Result<Vec<_>>>()?.into_iter().filter(is_doomed).collect())
         })
     }
 
-    /// The purges that the record has yet to hear of.
-    pub fn purges(&self) -> Result<Vec<Parcel>> {
+    /// The purges that the database has yet to hear of.
+    pub fn purges(&self) -> Result<Vec<SyncRecord>> {
         self.engine.read(|store| self.purges_in(store))
     }
 
-    fn purges_in(&self, store: &Reader) -> Result<Vec<Parcel>> {
+    fn purges_in(&self, store: &Reader) -> Result<Vec<SyncRecord>> {
         let purged_by = Some(self.me.to_owned());
-        let purge = |id| Parcel {
+        let purge = |id| SyncRecord {
             id,
             memory: None,
             purged_by: purged_by.clone(),
@@ -244,7 +244,7 @@ impl Side<'_> {
         Ok(store.unsent_purges(self.scope)?.into_iter().map(purge).collect())
     }
 
-    pub fn purges_sent(&self, purges: &[Parcel]) -> Result<()> {
+    pub fn purges_sent(&self, purges: &[SyncRecord]) -> Result<()> {
         self.engine.write("", |change| {
             purges.iter().try_for_each(|purge| change.mark_purge_sent(self.scope, purge.id))
         })
@@ -279,17 +279,17 @@ impl Side<'_> {
     }
 
     /// Takes in the records up to `version`.
-    pub fn take_in(&self, parcels: Vec<Parcel>, version: i64) -> Result<()> {
+    pub fn take_in(&self, records: Vec<SyncRecord>, version: i64) -> Result<()> {
         self.engine.write_as(Actor::Replay, "merged with the shared memory", |change| {
             let (position, model) =
                 (self.position_in(change)?, change.setting::<String>(MODEL_SETTING)?);
-            for mut parcel in parcels {
-                parcel.vectors.take_if(|(made_by, bytes)| {
+            for mut record in records {
+                record.vectors.take_if(|(made_by, bytes)| {
                     Some(&*made_by) != model.as_ref()
                         || bytes.is_empty()
                         || bytes.len() % DIMENSIONS != 0
                 });
-                self.take(change, parcel, position.rev)?;
+                self.take(change, record, position.rev)?;
             }
             change.set(&self.key(), &Position { version, ..position })
         })
@@ -298,7 +298,7 @@ impl Side<'_> {
     fn take(
         &self,
         change: &mut Change,
-        Parcel { id, memory, purged_by, vectors, events, edges }: Parcel,
+        SyncRecord { id, memory, purged_by, vectors, events, edges }: SyncRecord,
         sent_rev: i64,
     ) -> Result<()> {
         let Some(arrived) = memory.map(|memory| Memory { id, ..self.inbound(memory) }) else {
@@ -319,7 +319,7 @@ impl Side<'_> {
             local.scope.project.is_none() && local.scope != *self.scope || local.is_evidence()
         });
         if change.tombstone(purge_mark(id))?.is_some() {
-            // A machine that had not heard of the purge has filled the record again.
+            // A machine that had not heard of the purge has filled the database again.
             return if arrived.source != Source::Teammate && arrived.owner().is_none() {
                 change.note_purge(&arrived)
             } else {
@@ -365,7 +365,7 @@ impl Side<'_> {
         if merged.status == Status::Deleted
             && local.as_ref().is_none_or(|local| local.status != Status::Deleted)
         {
-            change.bury(&merged)?;
+            change.keep_out(&merged)?;
         }
         for event in unknown {
             let by = event.by.clone().filter(|by| by != self.me);

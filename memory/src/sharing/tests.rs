@@ -9,28 +9,28 @@ use crate::remember::Occasion;
 use crate::store::Filter;
 use crate::testing::seeded;
 
-/// The shared record: each memory's latest parcel and its version.
+/// The database: each memory's latest record and its version.
 #[derive(Default)]
-struct Record(BTreeMap<Id, (i64, Parcel)>, i64);
+struct Record(BTreeMap<Id, (i64, SyncRecord)>, i64);
 
 impl Record {
-    /// With `crashes`, the machine dies after the record has its parcels and before it notes that.
+    /// With `crashes`, the machine dies after the database has its records and before it notes that.
     fn exchange(&mut self, side: Side, crashes: bool) -> Result<()> {
         let from = side.position("epoch", self.1)?.version;
         let mut new: Vec<_> =
             self.0.values().filter(|(version, _)| *version > from).cloned().collect();
         new.sort_by_key(|(version, _)| *version);
-        for (version, parcel) in new {
-            side.take_in(vec![parcel], version)?;
+        for (version, record) in new {
+            side.take_in(vec![record], version)?;
         }
         let mut outgoing = side.outgoing(1000)?;
         outgoing.withhold_the_past(|id| self.0.contains_key(&id));
-        for mut parcel in outgoing.parcels.clone() {
+        for mut record in outgoing.records.clone() {
             self.1 += 1;
-            parcel
+            record
                 .events
-                .splice(..0, self.0.remove(&parcel.id).into_iter().flat_map(|(_, old)| old.events));
-            self.0.insert(parcel.id, (self.1, parcel));
+                .splice(..0, self.0.remove(&record.id).into_iter().flat_map(|(_, old)| old.events));
+            self.0.insert(record.id, (self.1, record));
         }
         if crashes { Ok(()) } else { side.sent(&outgoing, self.1) }
     }

@@ -81,7 +81,7 @@ impl Engine {
             path,
             None::<fn(rusqlite::backup::Progress)>,
         )?;
-        self.shelves.clear();
+        self.index_cache.clear();
         *self.weights.write() =
             self.read(|store| crate::recall::Weights::stored(store, &self.fitted()))?;
         self.rankings.clear();

@@ -22,7 +22,7 @@ pub use event::{Action, Event, State};
 use jiff::Timestamp;
 pub use moving::JOINED;
 use parking_lot::Mutex;
-pub(crate) use reader::Shelved;
+pub(crate) use reader::IndexRow;
 pub use reader::{Filter, Reader, Tally};
 use rusqlite::Connection;
 

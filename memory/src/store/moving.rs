@@ -48,7 +48,7 @@ impl Change<'_> {
                 }
                 self.put(&memory, Some(&before))?;
                 if memory.status == Status::Deleted {
-                    self.bury(&memory)?;
+                    self.keep_out(&memory)?;
                 }
                 moved += usize::from(memory.status == Status::Live);
             }

@@ -63,7 +63,7 @@ pub struct Tally {
 }
 
 /// A row, as an index takes it.
-pub(crate) struct Shelved {
+pub(crate) struct IndexRow {
     pub seq: i64,
     pub rev: i64,
     /// When it was last written.
@@ -72,7 +72,7 @@ pub(crate) struct Shelved {
     pub vectors: Option<Vec<u8>>,
 }
 
-const SHELVED: &str =
+const INDEX_ROWS: &str =
     "SELECT seq, rev, body, passages, changed FROM memory LEFT JOIN vector USING (hash)";
 
 impl Reader<'_> {
@@ -401,9 +401,9 @@ impl Reader<'_> {
         scope: &Scope,
         rev: i64,
         limit: u32,
-    ) -> Result<Vec<Shelved>> {
-        let sql = format!("{SHELVED} WHERE scope = ? AND rev > ? ORDER BY rev LIMIT ?");
-        self.shelved(&sql, params![scope.key(), rev, limit])
+    ) -> Result<Vec<IndexRow>> {
+        let sql = format!("{INDEX_ROWS} WHERE scope = ? AND rev > ? ORDER BY rev LIMIT ?");
+        self.index_rows(&sql, params![scope.key(), rev, limit])
     }
 
     /// The best full-text matches for any of `words`.
@@ -412,21 +412,21 @@ impl Reader<'_> {
         scope: &Scope,
         words: &[String],
         limit: u32,
-    ) -> Result<Vec<Shelved>> {
+    ) -> Result<Vec<IndexRow>> {
         let sql = format!(
-            "{SHELVED} WHERE seq IN (
+            "{INDEX_ROWS} WHERE seq IN (
                  SELECT seq FROM memory_terms(?2) AS found CROSS JOIN memory ON seq = found.rowid
                  WHERE scope = ?1 AND kind != 'remark' AND NOT ifnull(key GLOB 'turn:*', 0) ORDER BY rank LIMIT ?3)"
         );
-        self.shelved(&sql, params![scope.key(), match_query(words, " OR "), limit])
+        self.index_rows(&sql, params![scope.key(), match_query(words, " OR "), limit])
     }
 
-    fn shelved(&self, sql: &str, params: impl Params) -> Result<Vec<Shelved>> {
+    fn index_rows(&self, sql: &str, params: impl Params) -> Result<Vec<IndexRow>> {
         let mut statement = self.db.prepare_cached(sql)?;
         let rows = statement.query_and_then(params, |row| {
             let memory = serde_json::from_str(row.get_ref(2)?.as_str()?)?;
             let changed = Timestamp::from_millisecond(row.get(4)?)?;
-            Ok(Shelved {
+            Ok(IndexRow {
                 seq: row.get(0)?,
                 rev: row.get(1)?,
                 changed,

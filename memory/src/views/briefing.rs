@@ -70,8 +70,8 @@ impl Engine {
             items.into_iter().partition(|item| item.is_explicit);
         remarks.sort_by(|a, b| b.strength.total_cmp(&a.strength));
         remarks.truncate(MAX_REMARKS);
-        let (known, shelves) =
-            (Known::of(briefing.known), self.shelves_now(reach, Instant::now())?);
+        let (known, scope_indexes) =
+            (Known::of(briefing.known), self.indexes_now(reach, Instant::now())?);
         let holds = |memory: &Memory| memory.is_live(now) && !memory.confidence.is_disputed();
         self.read(|store| {
             block.add_locks(store, reach)?;
@@ -85,12 +85,12 @@ impl Engine {
             }
             let add_item = |block: &mut Block, item: &Item| -> Result<()> {
                 let Some(memory) = store.get(item.id)?.filter(holds) else { return Ok(()) };
-                let is_outdated = |shelf: &std::sync::Arc<crate::recall::Shelf>| {
-                    shelf.outdated.read().wrong_in(&memory.text, memory.at).is_some()
+                let is_outdated = |scope_index: &std::sync::Arc<crate::recall::ScopeIndex>| {
+                    scope_index.outdated.read().wrong_in(&memory.text, memory.at).is_some()
                 };
                 if known.says(&memory.text) && !memory.locked {
                     block.skip(&memory);
-                } else if memory.kind != Kind::Remark || !shelves.iter().any(is_outdated) {
+                } else if memory.kind != Kind::Remark || !scope_indexes.iter().any(is_outdated) {
                     add_guidance(store, reach, item, &memory, block)?;
                 }
                 Ok(())

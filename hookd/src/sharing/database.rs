@@ -1,18 +1,18 @@
-//! The shared record: all the SQL that goes to PostgreSQL.
+//! All the SQL that goes to PostgreSQL.
 
 use std::collections::HashSet;
 
 use aelf_memory::Id;
-use aelf_memory::sharing::Parcel;
+use aelf_memory::sharing::SyncRecord;
 use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 
 use super::connection::Connection;
-use crate::projects::Passport;
+use crate::projects::ProjectIdentity;
 
 pub const BATCH: u32 = 2000;
 
-pub struct Record {
+pub struct Database {
     db: Connection,
     /// The database's role, after the person's name if they have one.
     pub me: String,
@@ -22,7 +22,7 @@ pub struct Listed {
     pub name: String,
     pub epoch: String,
     pub version: i64,
-    pub project: Option<Passport>,
+    pub project: Option<ProjectIdentity>,
     /// Whether I share it, or have stopped; `None` if I never have.
     pub is_mine: Option<bool>,
 }
@@ -37,7 +37,7 @@ fn json(value: &impl serde::Serialize) -> String {
     serde_json::json!(value).to_string()
 }
 
-impl Record {
+impl Database {
     pub fn open(url: &str, name: &str) -> Result<Self> {
         let db = Connection::open(url)?;
         let found = db.query("SELECT current_user::text, to_regclass('aelf.edge') IS NULL", &[])?;
@@ -63,7 +63,12 @@ impl Record {
     }
 
     /// Makes the share if need be, and notes whether I take part.
-    pub fn set_member(&self, share: &str, project: Option<&Passport>, active: bool) -> Result<()> {
+    pub fn set_member(
+        &self,
+        share: &str,
+        project: Option<&ProjectIdentity>,
+        active: bool,
+    ) -> Result<()> {
         let sql = "INSERT INTO aelf.share (name, project) VALUES ($1, $2::text::json) ON CONFLICT DO NOTHING";
         self.db.query(sql, &[&share, &project.map(json)])?;
         let sql = "INSERT INTO aelf.member VALUES ($1, $2, $3) ON CONFLICT (share, person) DO UPDATE SET active = $3";
@@ -71,19 +76,19 @@ impl Record {
     }
 
     /// The next records after `version`, each with its own. One statement, so one snapshot.
-    pub fn after(&self, share: &str, version: i64) -> Result<Vec<(i64, Parcel)>> {
+    pub fn after(&self, share: &str, version: i64) -> Result<Vec<(i64, SyncRecord)>> {
         let sql = "SELECT version, id, body::text, model, vectors,
                        (SELECT json_agg(e.body ORDER BY e.version, e.position) FROM aelf.event e WHERE e.share = m.share AND e.memory = m.id)::text,
                        (SELECT json_agg(e.body) FROM aelf.edge e WHERE e.share = m.share AND e.src = m.id)::text,
                        CASE WHEN body IS NULL THEN authors END
                    FROM (SELECT * FROM aelf.memory WHERE share = $1 AND version > $2 ORDER BY version LIMIT $3) m ORDER BY version";
-        let parcel = |row: &tokio_postgres::Row| {
+        let record = |row: &tokio_postgres::Row| {
             let (events, edges) =
                 (parsed(row.get(5))?.unwrap_or_default(), parsed(row.get(6))?.unwrap_or_default());
             let vectors = row.get::<_, Option<String>>(3).zip(row.get(4));
             Ok((
                 row.get(0),
-                Parcel {
+                SyncRecord {
                     id: row.get::<_, &str>(1).parse()?,
                     memory: parsed(row.get(2))?,
                     purged_by: row.get(7),
@@ -93,7 +98,7 @@ impl Record {
                 },
             ))
         };
-        self.db.query(sql, &[&share, &version, &i64::from(BATCH)])?.iter().map(parcel).collect()
+        self.db.query(sql, &[&share, &version, &i64::from(BATCH)])?.iter().map(record).collect()
     }
 
     /// Starts a transaction in which nobody else can write to the share, and gives its version.
@@ -106,9 +111,9 @@ impl Record {
         Ok(found.first().context("the share was removed just now")?.get(0))
     }
 
-    /// Those of `parcels` that the share has.
-    pub fn known(&self, share: &str, parcels: &[Parcel]) -> Result<HashSet<Id>> {
-        let ids: Vec<String> = parcels.iter().map(|parcel| parcel.id.to_string()).collect();
+    /// Those of `records` that the share has.
+    pub fn known(&self, share: &str, records: &[SyncRecord]) -> Result<HashSet<Id>> {
+        let ids: Vec<String> = records.iter().map(|record| record.id.to_string()).collect();
         let sql = "SELECT id FROM aelf.memory WHERE share = $1 AND id = ANY($2)";
         self.db
             .query(sql, &[&share, &ids])?
@@ -117,26 +122,26 @@ impl Record {
             .collect()
     }
 
-    /// Writes `parcels` as the versions after `version`, commits, and gives the last version.
-    pub fn commit(&self, share: &str, version: i64, parcels: &[Parcel]) -> Result<i64> {
-        let ids: Vec<String> = parcels.iter().map(|parcel| parcel.id.to_string()).collect();
+    /// Writes `records` as the versions after `version`, commits, and gives the last version.
+    pub fn commit(&self, share: &str, version: i64, records: &[SyncRecord]) -> Result<i64> {
+        let ids: Vec<String> = records.iter().map(|record| record.id.to_string()).collect();
         // PostgreSQL's text cannot hold a NUL, which JSON has an escape for.
         let column = |of: fn(&aelf_memory::Memory) -> String| -> Vec<Option<String>> {
-            parcels
+            records
                 .iter()
-                .map(|parcel| parcel.memory.as_ref().map(|memory| of(memory).replace('\0', " ")))
+                .map(|record| record.memory.as_ref().map(|memory| of(memory).replace('\0', " ")))
                 .collect()
         };
         let authors =
             column(|memory| memory.authors.keys().cloned().collect::<Vec<_>>().join(", "));
         let authors: Vec<Option<String>> = authors
             .into_iter()
-            .zip(parcels)
-            .map(|(authors, parcel)| authors.or(parcel.purged_by.clone()))
+            .zip(records)
+            .map(|(authors, record)| authors.or(record.purged_by.clone()))
             .collect();
-        let (models, vectors): (Vec<_>, Vec<_>) = parcels
+        let (models, vectors): (Vec<_>, Vec<_>) = records
             .iter()
-            .map(|parcel| parcel.vectors.as_ref().map(|(model, bytes)| (model, bytes)).unzip())
+            .map(|record| record.vectors.as_ref().map(|(model, bytes)| (model, bytes)).unzip())
             .unzip();
         self.db.query(
             "INSERT INTO aelf.memory
@@ -159,7 +164,7 @@ impl Record {
                 &vectors,
             ],
         )?;
-        let events = || parcels.iter().flat_map(|parcel| &parcel.events);
+        let events = || records.iter().flat_map(|record| &record.events);
         let [memories, event_ids, bodies]: [Vec<String>; 3] = [
             events().map(|event| event.memory.to_string()).collect(),
             events().map(|event| event.id.to_string()).collect(),
@@ -172,7 +177,7 @@ impl Record {
         )?;
         self.db
             .query("DELETE FROM aelf.edge WHERE share = $1 AND src = ANY($2)", &[&share, &ids])?;
-        let edges = || parcels.iter().flat_map(|parcel| &parcel.edges);
+        let edges = || records.iter().flat_map(|record| &record.edges);
         let [from, relations, to, bodies]: [Vec<String>; 4] = [
             edges().map(|edge| edge.from.to_string()).collect(),
             edges().map(|edge| edge.relation.to_string()).collect(),
@@ -184,10 +189,10 @@ impl Record {
              FROM unnest($2::text[], $3::text[], $4::text[], $5::text[]) AS given (src, relation, dst, body)",
             &[&share, &from, &relations, &to, &bodies],
         )?;
-        let purged: Vec<&String> = parcels
+        let purged: Vec<&String> = records
             .iter()
             .zip(&ids)
-            .filter(|(parcel, _)| parcel.memory.is_none())
+            .filter(|(record, _)| record.memory.is_none())
             .map(|(_, id)| id)
             .collect();
         if !purged.is_empty() {
@@ -200,7 +205,7 @@ impl Record {
                 &[&share, &purged],
             )?;
         }
-        let last = version + parcels.len() as i64;
+        let last = version + records.len() as i64;
         self.db.query("UPDATE aelf.share SET version = $2 WHERE name = $1", &[&share, &last])?;
         self.db.run("COMMIT").map(|()| last)
     }

@@ -13,9 +13,9 @@ const END_BYTES: usize = 2048;
 
 /// The events whose twin has not come, each with whether the plugin sent it.
 #[derive(Default)]
-pub struct Twins(Mutex<VecDeque<(u64, bool, Instant)>>);
+pub struct EventFilter(Mutex<VecDeque<(u64, bool, Instant)>>);
 
-impl Twins {
+impl EventFilter {
     pub fn is_second(&self, payload: &[u8], from_plugin: bool) -> bool {
         let (mut hasher, end) = (DefaultHasher::new(), END_BYTES.min(payload.len()));
         (payload.len(), &payload[..end], &payload[payload.len() - end..]).hash(&mut hasher);

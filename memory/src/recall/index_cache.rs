@@ -17,7 +17,7 @@ use super::turn_index::TurnIndex;
 use crate::cues::CueIndex;
 use crate::guards::GuardIndex;
 use crate::record::{Id, Scope, Status};
-use crate::store::{Shelved, Store, Touched};
+use crate::store::{IndexRow, Store, Touched};
 
 /// Rows applied under one lock: a fraction of a millisecond, which a prompt may have to wait.
 const CHUNK: u32 = 128;
@@ -28,14 +28,14 @@ const STAND_IN_MATCHES: u32 = 200;
 const MAX_OPEN: usize = 200;
 const MAX_IDLE: Duration = Duration::from_hours(4);
 
-pub(crate) struct Shelves {
+pub(crate) struct IndexCache {
     store: Arc<Store>,
     /// With when each was last asked for.
-    open: Mutex<HashMap<Scope, (Instant, Arc<Shelf>)>>,
+    open: Mutex<HashMap<Scope, (Instant, Arc<ScopeIndex>)>>,
 }
 
 #[derive(Default)]
-pub(crate) struct Shelf {
+pub(crate) struct ScopeIndex {
     pub(super) index: RwLock<Index>,
     pub(super) turns: RwLock<TurnIndex>,
     pub outdated: RwLock<Outdated>,
@@ -47,7 +47,7 @@ pub(crate) struct Shelf {
     loading: AtomicBool,
 }
 
-impl Shelves {
+impl IndexCache {
     pub fn new(store: Arc<Store>) -> Self {
         Self { store, open: Mutex::default() }
     }
@@ -59,38 +59,40 @@ impl Shelves {
         scope: &Scope,
         deadline: Instant,
         words: impl Fn() -> Vec<String>,
-    ) -> Result<Arc<Shelf>> {
-        let shelf = self.shelf(scope);
-        if shelf.complete.load(Ordering::Acquire) {
-            return Ok(shelf);
+    ) -> Result<Arc<ScopeIndex>> {
+        let scope_index = self.scope_index(scope);
+        if scope_index.complete.load(Ordering::Acquire) {
+            return Ok(scope_index);
         }
-        if !shelf.loading.swap(true, Ordering::AcqRel)
-            && !shelf.catch_up(&self.store, scope, SMALL)?
+        if !scope_index.loading.swap(true, Ordering::AcqRel)
+            && !scope_index.catch_up(&self.store, scope, SMALL)?
         {
-            let (shelf, store, scope) = (shelf.clone(), self.store.clone(), scope.clone());
+            let (scope_index, store, scope) =
+                (scope_index.clone(), self.store.clone(), scope.clone());
             thread::spawn(move || {
-                if let Err(cause) = shelf.catch_up(&store, &scope, u32::MAX) {
+                if let Err(cause) = scope_index.catch_up(&store, &scope, u32::MAX) {
                     tracing::error!("cannot load an index: {cause:#}");
                 }
             });
         }
-        while !shelf.complete.load(Ordering::Acquire) {
-            if !shelf.loading.load(Ordering::Acquire) {
+        while !scope_index.complete.load(Ordering::Acquire) {
+            if !scope_index.loading.load(Ordering::Acquire) {
                 // The loader failed. Trying again here gives the caller its error.
-                shelf.catch_up(&self.store, scope, u32::MAX)?;
+                scope_index.catch_up(&self.store, scope, u32::MAX)?;
             } else if Instant::now() >= deadline {
                 return self.stand_in(scope, &words());
             }
-            drop(shelf.rev.try_lock_until(deadline));
+            drop(scope_index.rev.try_lock_until(deadline));
         }
-        Ok(shelf)
+        Ok(scope_index)
     }
 
-    fn shelf(&self, scope: &Scope) -> Arc<Shelf> {
+    fn scope_index(&self, scope: &Scope) -> Arc<ScopeIndex> {
         let (mut open, now) = (self.open.lock(), Instant::now());
-        let (used, shelf) = open.entry(scope.clone()).or_insert_with(|| (now, Arc::default()));
+        let (used, scope_index) =
+            open.entry(scope.clone()).or_insert_with(|| (now, Arc::default()));
         *used = now;
-        shelf.clone()
+        scope_index.clone()
     }
 
     /// Drops those that have been idle for long, and the idlest of too many. Gives their scopes.
@@ -108,25 +110,27 @@ impl Shelves {
         self.open.lock().len()
     }
 
-    fn stand_in(&self, scope: &Scope, words: &[String]) -> Result<Arc<Shelf>> {
-        let shelf = Shelf::default();
+    fn stand_in(&self, scope: &Scope, words: &[String]) -> Result<Arc<ScopeIndex>> {
+        let scope_index = ScopeIndex::default();
         for row in self.store.read(|store| store.matching(scope, words, STAND_IN_MATCHES))? {
-            shelf.index.write().apply(row.into());
+            scope_index.index.write().apply(row.into());
         }
-        Ok(Arc::new(shelf))
+        Ok(Arc::new(scope_index))
     }
 
     /// Brings the open indexes up to a committed change.
     pub fn follow(&self, touched: &Touched) -> Result<()> {
         self.open.lock().retain(|scope, _| !touched.shrunk.contains(scope));
         for scope in &touched.written {
-            let Some(shelf) = self.open.lock().get(scope).map(|(_, shelf)| shelf.clone()) else {
+            let Some(scope_index) =
+                self.open.lock().get(scope).map(|(_, scope_index)| scope_index.clone())
+            else {
                 continue;
             };
-            let followed = shelf.catch_up(&self.store, scope, u32::MAX);
+            let followed = scope_index.catch_up(&self.store, scope, u32::MAX);
             if followed.is_err()
-                || shelf.index.read().is_mostly_holes()
-                || shelf.turns.read().is_mostly_holes()
+                || scope_index.index.read().is_mostly_holes()
+                || scope_index.turns.read().is_mostly_holes()
             {
                 self.open.lock().remove(scope);
             }
@@ -141,7 +145,7 @@ impl Shelves {
         reach
             .iter()
             .filter_map(|scope| open.get(scope))
-            .any(|(_, shelf)| shelf.outdated.read().is_disputed(id))
+            .any(|(_, scope_index)| scope_index.outdated.read().is_disputed(id))
     }
 
     pub fn clear(&self) {
@@ -149,9 +153,9 @@ impl Shelves {
     }
 }
 
-impl Shelf {
+impl ScopeIndex {
     /// Takes a row into all but the index of memories.
-    fn follow(&self, Shelved { seq, changed, memory, vectors, .. }: &Shelved) {
+    fn follow(&self, IndexRow { seq, changed, memory, vectors, .. }: &IndexRow) {
         self.outdated.write().follow(memory, *changed);
         self.cues.write().follow(memory);
         self.guards.write().follow(memory);
