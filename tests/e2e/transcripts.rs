@@ -130,17 +130,29 @@ fn no_language_model_is_ever_called() {
     let world = World::cold();
     let endpoint = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     endpoint.set_nonblocking(true).unwrap();
-    let stub = world.root.join("bin/claude");
-    write(&stub, "#!/bin/sh\n[ \"$*\" = --version ] || touch \"$0.called\"\n");
-    fs::set_permissions(&stub, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
-    let user = world
+    let (url, called) =
+        (format!("http://{}", endpoint.local_addr().unwrap()), world.root.join("called"));
+    for agent in ["claude", "codex", "copilot"] {
+        let stub = world.root.join("bin").join(agent);
+        write(&stub, format!("#!/bin/sh\n[ \"$*\" = --version ] || touch {called:?}\n"));
+        fs::set_permissions(&stub, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    }
+    let mut user = world
         .with("PATH", format!("{}/bin:{}", world.root.display(), world.path("PATH").display()))
-        .with("ANTHROPIC_API_KEY", "dummy")
-        .with("ANTHROPIC_BASE_URL", format!("http://{}", endpoint.local_addr().unwrap()));
+        .with("ANTHROPIC_API_KEY", "dummy");
+    for variable in ["ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "HTTPS_PROXY", "HTTP_PROXY"] {
+        user = user.with(variable, &url);
+    }
+    // A sidecar that a client starts would inherit none of these.
+    let mut sidecar = user.spawn("aelf", &["daemon", "run"]);
+    until("the sidecar was up", || aelf_hook_client::connect::running(&world.home()).is_ok());
 
     user.ok(&["setup"]);
     user.chat().replay_a_conversation();
     user.ok(&["dream"]);
     assert_eq!(user.export().len(), 2);
-    assert!(endpoint.accept().is_err() && !stub.with_extension("called").exists());
+    assert_eq!(user.pid(), sidecar.id() as i32);
+    user.ok(&["daemon", "stop"]);
+    sidecar.wait().unwrap();
+    assert!(endpoint.accept().is_err() && !called.exists());
 }

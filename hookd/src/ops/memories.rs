@@ -182,7 +182,7 @@ fn kind_to_add(word: &str) -> Result<Kind> {
         "rule" => Ok(Kind::Requirement),
         "todo" => Ok(Kind::Pending),
         other => other.parse().ok().with_context(|| {
-            let plain = Kind::ALL.iter().filter(|kind| kind.is_plain() && **kind < Kind::Fix);
+            let plain = Kind::ALL.iter().filter(|kind| kind.is_written_by_people());
             let names: Vec<_> = plain.map(|kind| kind.name()).collect();
             format!("use one of: {}; or let `aelf remember TEXT` choose", names.join(", "))
         }),

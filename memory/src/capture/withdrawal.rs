@@ -64,7 +64,7 @@ impl Capture<'_, '_> {
             matches && memory.at <= self.at && !memory.locked
         };
         let kinds: Vec<Kind> =
-            Kind::ALL.iter().copied().filter(|kind| *kind <= Kind::Pending).collect();
+            Kind::ALL.iter().copied().filter(|kind| kind.can_be_withdrawn()).collect();
         let own =
             Filter { source: Some(Source::User), ..Filter::of_kinds(&kinds).first(CONSIDERED) };
         let mut meant = self.change.list(&self.scope.reach(), &own)?;

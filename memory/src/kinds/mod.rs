@@ -72,20 +72,56 @@ named_enum! {
     }
 }
 
+/// What sort of thing a kind is, from which follows how it is made and recalled.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    /// A text that says how things are or should be.
+    Statement,
+    /// Any other text that a person may write down.
+    Note,
+    /// A text that aelf mostly writes by itself.
+    Derived,
+    /// It has fields of its own, from which its text follows.
+    Structured,
+    Bookkeeping,
+}
+
 impl Kind {
+    fn role(self) -> Role {
+        use Kind::*;
+        match self {
+            Factual | Requirement | Preference | Correction | Decision | Learning
+            | Architecture | Workflow | Project | Contact => Role::Statement,
+            Pending | Error => Role::Note,
+            Fix | Snapshot | Finding => Role::Derived,
+            Lesson | Belief | Prediction | Entity | Fact | Run | Skill | Manual | Recipe | Gap
+            | Exchange | Remark => Role::Structured,
+            Persona | Usage | Interaction | Server | Profile | Analysis => Role::Bookkeeping,
+        }
+    }
+
     /// Whether it is only a text, so that `add` can make one.
     pub fn is_plain(self) -> bool {
-        self <= Self::Finding
+        self.is_written_by_people() || self.role() == Role::Derived
+    }
+
+    pub fn is_written_by_people(self) -> bool {
+        matches!(self.role(), Role::Statement | Role::Note)
     }
 
     /// Whether another memory can contradict it.
     pub fn is_statement(self) -> bool {
-        self < Self::Pending || self == Self::Belief
+        self.role() == Role::Statement || self == Self::Belief
+    }
+
+    /// Whether the user can take it back in a later prompt.
+    pub fn can_be_withdrawn(self) -> bool {
+        self.role() == Role::Statement || self == Self::Pending
     }
 
     /// Whether it is kept for a view or the briefing, and recall never ranks it.
     pub fn is_bookkeeping(self) -> bool {
-        self >= Self::Persona
+        self.role() == Role::Bookkeeping
     }
 }
 
