@@ -1,6 +1,6 @@
 //! The aelf engine: one store, one recall, one confidence and one capture.
 //!
-//! It knows no socket and no Claude Code format, and starts no work of its own apart from
+//! It knows no socket and no agent's format, and starts no work of its own apart from
 //! loading an index. Programs start at [`Memories`]; [`Engine`] is the sidecar's.
 
 pub mod capture;

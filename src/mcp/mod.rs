@@ -24,7 +24,7 @@ const INSTRUCTIONS: &str = "aelf is the user's long-term memory. Its hooks recal
 
 /// Serve the memory over MCP, on standard input and output
 ///
-/// `aelf setup` registers this with Claude Code. Everything is done in the agent's name. With
+/// `aelf setup` registers this with the agent. Everything is done in the agent's name. With
 /// --json, tools answer in JSON and not in text.
 #[derive(clap::Args)]
 pub struct Mcp {

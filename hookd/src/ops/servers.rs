@@ -1,4 +1,4 @@
-//! The registry of MCP servers: common ones, those that Claude Code is set up with, and those
+//! The registry of MCP servers: common ones, those that the agent is set up with, and those
 //! that someone has described.
 
 use std::collections::BTreeMap;
@@ -41,7 +41,7 @@ operations! {
 pub struct Known {
     #[serde(flatten)]
     server: Server,
-    /// Claude Code is set up with it here.
+    /// The agent is set up with it here.
     configured: bool,
 }
 
@@ -76,7 +76,7 @@ impl Caller<'_> {
 /// Describe an MCP server; this is shown when one of its tools fails
 #[derive(clap::Args, Serialize, Deserialize)]
 pub struct AddServer {
-    /// Its name in Claude Code
+    /// Its name in the agent's configuration
     name: String,
     /// What it does
     #[arg(long, value_name = "TEXT")]
@@ -174,7 +174,7 @@ impl Operation for ShowServer {
     }
 }
 
-/// List the MCP servers; * marks those that Claude Code is set up with here
+/// List the MCP servers; * marks those that the agent is set up with here
 #[derive(clap::Args, Serialize, Deserialize)]
 pub struct ListServers {}
 

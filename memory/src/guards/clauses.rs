@@ -8,7 +8,7 @@ use crate::text::listed;
 const LEAD_INS: &str = "please pls plz you we i and also so but just really seriously again btw ok \
     okay hey ugh oh note rule important reminder remember that could can would will should must do \
     are to want need said told asked ask here now from on going forward in this our the repo \
-    project repository codebase for future claude absolutely definitely always prefer rather i'd \
+    project repository codebase for future claude codex copilot absolutely definitely always prefer rather i'd \
     we'll you're we're ever kindly general fyi as a one more thing then actually team policy";
 const CONDITIONS: &str =
     "when whenever if while during before after until once on in for inside within";
@@ -18,7 +18,7 @@ const ALLOWS: &str = "use run always only prefer just stick go call";
 // Inside a word, a comma or a colon is part of a name.
 pattern!(TOKEN = r#"`[^`]+`|"[^"]{1,80}"|“[^”]{1,80}”|[^\s`()—–“”"]+|[()—–\n]"#);
 pattern!(
-    FORBIDS = r"(?:^| )(?P<opener>(?:do not|don't|dont|never|not) want (?:you|claude|the agent)(?: to)?|never|do not|don't|dont|must not|mustn't|mustnt|should not|shouldn't|shouldnt",
+    FORBIDS = r"(?:^| )(?P<opener>(?:do not|don't|dont|never|not) want (?:you|claude|codex|copilot|the agent)(?: to)?|never|do not|don't|dont|must not|mustn't|mustnt|should not|shouldn't|shouldnt",
     r"|cannot|can not|can't|may not|(?:it is |it's )?(?:not allowed|not supposed|forbidden|prohibited|not permitted) to|forbid you to|rather you (?:didn't|did not|not)|make no|stop|quit|avoid|refrain from|no more|no longer|under no circumstances(?: should you)?|no|not)(?: |$)",
 );
 pattern!(

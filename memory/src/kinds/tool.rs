@@ -14,7 +14,7 @@ use crate::text::{clip, one_line};
 
 const NOTE_BYTES: usize = 600;
 
-/// Claude Code calls a tool `mcp__SERVER__TOOL`, and people call it `TOOL`.
+/// An agent calls a tool `mcp__SERVER__TOOL`, and people call it `TOOL`.
 pub fn server_and_tool(name: &str) -> (Option<&str>, &str) {
     let parts = name.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"));
     parts.map_or((None, name), |(server, tool)| (Some(server), tool))
