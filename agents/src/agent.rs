@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use crate::calls::{self, Request};
 use crate::event::{Event, FinishedCall, Reply, ToolCall};
 use crate::prompts::{self, Prompt};
-use crate::transcript::{Header, Reader};
+use crate::transcript::{Bookmark, Header, Reader};
 use crate::wiring::Wiring;
 
 /// What an agent's hooks can do, beyond adding context and denying a call.
@@ -99,8 +99,8 @@ pub trait Agent: Wiring + Sync {
         None
     }
 
-    /// `turn` is the one that an earlier reader of the transcript was in.
-    fn reader(&self, transcript: &Path, turn: Option<String>) -> Box<dyn Reader>;
+    /// `bookmark` is that of the transcript's last reader.
+    fn reader(&self, transcript: &Path, bookmark: Bookmark) -> Box<dyn Reader>;
 
     /// The instructions that the agent loads by itself, which a briefing need not repeat.
     fn instructions(&self, folder: Option<&Path>, root: &Path, main_checkout: &Path) -> String;

@@ -8,6 +8,7 @@ use aelf_hook_client::hook::MAX_PAYLOAD_BYTES;
 use aelf_memory::Source;
 use aelf_memory::capture::{Activity, ActivityKind, Message};
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::calls::Request;
@@ -22,8 +23,16 @@ pub trait Reader {
     /// Where reading has to start again for no call to be lost, if that is before the end.
     fn earliest_unanswered(&self) -> Option<u64>;
 
+    fn bookmark(&self) -> Bookmark;
+}
+
+/// What a reader has to know of the rows before the one that it starts at.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Bookmark {
     /// The id of the latest prompt.
-    fn turn(&self) -> Option<String>;
+    pub turn: Option<String>,
+    /// The folder that the conversation has moved to, where rows do not name theirs.
+    pub moved_to: Option<PathBuf>,
 }
 
 /// `None` if it is not known where a row was written.
@@ -40,9 +49,10 @@ pub struct Header {
 
 impl Header {
     /// That of each row, where rows say nothing of themselves.
-    pub(crate) fn origin(&self) -> Origin<'_> {
+    pub(crate) fn origin<'a>(&'a self, bookmark: &'a Bookmark) -> Origin<'a> {
         Origin {
-            cwd: Some(&self.launch_dir),
+            cwd: Some(bookmark.moved_to.as_ref().unwrap_or(&self.launch_dir)),
+            is_users_choice: true,
             conversation: self.conversation.as_deref(),
             is_for_people: self.is_for_people,
         }
@@ -52,6 +62,8 @@ impl Header {
 /// What a row says of itself.
 pub struct Origin<'a> {
     pub cwd: Option<&'a Path>,
+    /// The user has chosen that folder. An agent's own `cd` does not leave the project.
+    pub is_users_choice: bool,
     pub conversation: Option<&'a str>,
     pub is_for_people: bool,
 }

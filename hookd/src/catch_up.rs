@@ -10,7 +10,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use aelf_agents::transcript::{Origin, Surroundings, read_line};
+use aelf_agents::transcript::{Bookmark, Origin, Surroundings, read_line};
 use aelf_agents::{AGENTS, Agent, agent_named};
 use aelf_memory::capture::Activity;
 use aelf_memory::text::hex_hash;
@@ -50,7 +50,8 @@ struct Cursor {
     /// The file's size when it was last read to the end.
     size: u64,
     launch_dir: Option<PathBuf>,
-    turn: Option<String>,
+    #[serde(flatten)]
+    bookmark: Bookmark,
 }
 
 #[derive(Default)]
@@ -85,7 +86,8 @@ impl Sidecar {
             for (path, file) in transcripts_under(folder, 4) {
                 let (cursor, changed) =
                     (self.cursor(&path)?, Timestamp::try_from(file.modified()?)?);
-                let is_due = cursor.size != file.len() && !self.gaps.decline(changed);
+                let is_due =
+                    cursor.size != file.len() && !self.gaps.decline_all(agent.name(), changed);
                 let folder = cursor
                     .launch_dir
                     .clone()
@@ -195,14 +197,15 @@ impl Sidecar {
         }
         let mut rows = BufReader::with_capacity(1 << 18, file);
         let mut offset = rows.seek(SeekFrom::Start(cursor.offset))?;
-        let mut reader = agent.reader(path, cursor.turn.take());
+        let mut reader = agent.reader(path, cursor.bookmark.clone());
         let (mut line, mut batch) = (Vec::new(), Batch::default());
         let (mut batch_start, mut attendance) = (offset, None);
         loop {
             let (length, has_ended) = read_line(&mut rows, &mut line)?;
             let mut locate = |origin: Origin| {
                 let cwd = origin.cwd.map(PathBuf::from).or(cursor.launch_dir.clone())?;
-                let launch_dir = cursor.launch_dir.get_or_insert(cwd.clone());
+                let first = cursor.launch_dir.get_or_insert(cwd.clone());
+                let launch_dir = Some(first.as_path()).filter(|_| !origin.is_users_choice);
                 let conversation = origin.conversation.map_or_else(|| stem(path), String::from);
                 // Hooks have seen more of the client than its transcript tells.
                 let is_attended = *attendance.get_or_insert_with(|| {
@@ -227,11 +230,12 @@ impl Sidecar {
             }
             offset += if has_ended { length } else { 0 };
             if !has_ended || batch.len >= BATCH_ACTIVITIES || offset - batch_start >= BATCH_BYTES {
-                for Run { site, conversation, activities, .. } in batch.take() {
+                for Run { site, conversation, mut activities, .. } in batch.take() {
+                    activities.retain(|one| !self.gaps.decline(agent.name(), one.at, &site));
                     self.learn(&site, &conversation, None, activities)?;
                 }
                 cursor.offset = reader.earliest_unanswered().unwrap_or(offset);
-                cursor.turn = reader.turn();
+                cursor.bookmark = reader.bookmark();
                 cursor.size = if has_ended { cursor.offset } else { offset + length };
                 self.engine.write("", |change| change.set(&cursor_key(path), &cursor))?;
                 batch_start = offset;
@@ -262,10 +266,10 @@ struct Batch {
 
 impl Batch {
     /// Says where the next activities happen, and gives their run.
-    fn move_to(&mut self, cwd: PathBuf, launch_dir: &Path, conversation: String) -> &Run {
+    fn move_to(&mut self, cwd: PathBuf, launch_dir: Option<&Path>, conversation: String) -> &Run {
         let last = self.runs.last_mut().filter(|run| run.conversation == conversation);
         if last.as_ref().is_none_or(|run| run.cwd != cwd) {
-            let site = Site::of(&cwd, Some(launch_dir));
+            let site = Site::of(&cwd, launch_dir);
             let (folder, checkout) = (site.folder_of(&cwd), site.checkout());
             match last.filter(|run| run.site.root == site.root) {
                 Some(run) => (run.cwd, run.folder) = (cwd, folder),

@@ -60,7 +60,7 @@ proptest! {
             let quoted = serde_json::json!(text).to_string();
             row.replace_range(start..row.floor_char_boundary(start + cut), &quoted[1..quoted.len() - 1]);
         }
-        let (mut reader, config, mut found) = (AGENTS[0].reader(Path::new(""), None), Config::default(), Vec::new());
+        let (mut reader, config, mut found) = (AGENTS[0].reader(Path::new(""), Default::default()), Config::default(), Vec::new());
         let now = Timestamp::now();
         let around = Surroundings { root: "/".into(), checkout: String::new(), folder: None, speaker: Source::User, changed: now, now };
         for row in &rows {

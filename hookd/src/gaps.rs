@@ -3,6 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
+use aelf_agents::AGENTS;
 use aelf_hook_client::Home;
 use aelf_memory::store::Reader;
 use aelf_memory::{Engine, Id};
@@ -36,6 +37,9 @@ pub struct Gap {
     pub reason: Reason,
     pub from: Timestamp,
     pub until: Option<Timestamp>,
+    /// The agent whose past was declined. `None` is the default one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
 }
 
 impl Reason {
@@ -45,6 +49,10 @@ impl Reason {
 }
 
 impl Gap {
+    pub fn declines(&self, agent: &str) -> bool {
+        self.reason.is_declined() && self.agent.as_deref().unwrap_or(AGENTS[0].name()) == agent
+    }
+
     fn covers(&self, at: Timestamp, project: Option<Id>, site: &Site) -> bool {
         let holds = |folder: &PathBuf| {
             site.root.starts_with(folder) || site.main_checkout().starts_with(folder)
@@ -88,8 +96,9 @@ impl Gaps {
         Ok(Self { all: RwLock::new(all), copy: Mutex::new(copy_path(home)) })
     }
 
+    /// Whether it is in a pause or an excluded place.
     pub fn cover(&self, at: Timestamp, project: Option<Id>, site: &Site) -> bool {
-        self.all.read().iter().any(|gap| gap.covers(at, project, site))
+        self.all.read().iter().any(|gap| !gap.reason.is_declined() && gap.covers(at, project, site))
     }
 
     /// When the pauses and exclusions of this place ended.
@@ -104,11 +113,14 @@ impl Gaps {
         })
     }
 
-    pub fn decline(&self, at: Timestamp) -> bool {
-        self.all
-            .read()
-            .iter()
-            .any(|gap| gap.reason == Reason::Declined && gap.until.is_none_or(|until| at < until))
+    pub fn decline(&self, agent: &str, at: Timestamp, site: &Site) -> bool {
+        self.all.read().iter().any(|gap| gap.declines(agent) && gap.covers(at, None, site))
+    }
+
+    /// The same, for every project.
+    pub fn decline_all(&self, agent: &str, at: Timestamp) -> bool {
+        let is_declined = |gap: &Gap| gap.declines(agent) && gap.reason == Reason::Declined;
+        self.all.read().iter().any(|gap| is_declined(gap) && gap.until.is_none_or(|end| at < end))
     }
 
     pub fn all(&self) -> Vec<Gap> {

@@ -208,12 +208,15 @@ impl Sidecar {
         mut activities: Vec<Activity>,
     ) -> Result<()> {
         let known = self.projects.find(site);
-        let is_excluded = |activity: &mut Activity| self.gaps.exclude(activity.at, known, site);
-        let excluded: Vec<Activity> = activities.extract_if(.., is_excluded).collect();
-        if !excluded.is_empty() {
-            self.engine.observe_excluded(conversation, &excluded)?;
+        let is_in_gap = |activity: &mut Activity| self.gaps.cover(activity.at, known, site);
+        let mut unheard: Vec<Activity> = activities.extract_if(.., is_in_gap).collect();
+        // Of a pause, only the turns with a private part stay private after it.
+        unheard.retain(|one| {
+            !matches!(one.what, ActivityKind::Message(_)) || self.gaps.exclude(one.at, known, site)
+        });
+        if !unheard.is_empty() {
+            self.engine.observe_excluded(conversation, &unheard)?;
         }
-        activities.retain(|activity| !self.gaps.cover(activity.at, known, site));
         if activities.is_empty() {
             return Ok(());
         }

@@ -230,3 +230,66 @@ fn junk_and_the_payloads_of_an_unknown_agent_do_no_harm() {
     world.ok(&["wait"]);
     assert_eq!(texts(&world.export()), ["Never push to main"]);
 }
+
+#[test]
+fn declining_one_agents_past_holds_when_another_is_set_up() {
+    let world = World::without_model();
+    AGENTS[0].write_transcript(&world, |text| text.replace("boom", "zanzibarian"));
+    AGENTS[1].write_transcript(&world, |text| text);
+    world.offline().ok(&["setup", "--no-learn"]);
+    AGENTS[1].set_up(&world);
+    world.ok(&["wait"]);
+    AGENTS[1].assert_learned_once(&world);
+    assert!(world.files_holding("zanzibar").is_empty());
+}
+
+#[test]
+fn a_conversation_that_the_user_moves_to_an_excluded_project_is_not_learned() {
+    for recorded in &AGENTS[1..] {
+        let world = World::without_model();
+        world.in_repository("client").ok(&["exclude"]);
+        recorded.write_transcript(&world, |text| {
+            let (first, rest) = text.split_once('\n').unwrap();
+            format!("{first}\n{}", rest.replace("/shop", "/client"))
+        });
+        recorded.set_up(&world);
+        world.ok(&["backfill"]);
+        assert_text(&world.ok(&["export", "--all"]), &[], &["boom", "checks"]);
+    }
+}
+
+#[test]
+fn in_codex_only_a_person_states_rules_and_a_fork_knows_the_secrets_seen_before() {
+    let world = World::without_model();
+    let record = |id: &str, mut session: Value, items: &[Value]| {
+        (session["id"], session["cwd"]) = (json!(id), json!(world.cwd));
+        let step = |item| {
+            let payload = json!({"type": "item_completed", "turn_id": id, "item": item});
+            format!("{}\n", json!({"type": "event_msg", "payload": payload}))
+        };
+        let steps: String = items.iter().map(step).collect();
+        let rows = format!("{}\n{steps}", json!({"type": "session_meta", "payload": session}));
+        write(&world.root.join(format!(".codex/sessions/{id}.jsonl")), rows);
+    };
+    let say = |text: &str| json!({"type": "UserMessage", "content": [{"text": text}]});
+    let read = json!({
+        "type": "McpToolCall", "id": "c", "server": "vault", "tool": "read", "status": "completed",
+        "result": {"content": [{"text": "DB_PASSWORD=quokka4711"}]},
+    });
+    let rule = "From now on, always write commit messages in";
+    record("a", json!({"source": "cli"}), &[say(&format!("{rule} French.")), read]);
+    let bot = json!({"source": "vscode", "originator": "review_bot"});
+    record("b", bot, &[say(&format!("{rule} Latin."))]);
+    let fork = json!({"source": "cli", "forked_from_id": "a"});
+    record("c", fork, &[say("Remember that staging refuses quokka4711")]);
+    record(
+        "d",
+        json!({"source": "cli"}),
+        &[say("Read the approved plan at a.md. Never use tabs.")],
+    );
+    AGENTS[1].set_up(&world);
+    world.ok(&["backfill"]);
+    let mine: Vec<Value> =
+        world.export().into_iter().filter(|one| one["source"] == "user").collect();
+    assert_text(&texts(&mine).concat(), &["French", "refuses [redacted]"], &["Latin", "tabs"]);
+}

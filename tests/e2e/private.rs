@@ -145,6 +145,23 @@ fn a_turn_that_begins_in_an_excluded_project_is_not_kept_where_it_ends() {
 }
 
 #[test]
+fn a_private_turn_outlasts_a_pause_and_a_prompt_that_a_program_sends() {
+    let world = watching();
+    let (paused, past) = (world.chat(), world.chat());
+    world.ok(&["pause"]);
+    paused.say(PROMPT);
+    world.ok(&["resume"]);
+    paused.fail("lookup zanzibarian", "error: zanzibarian is unknown");
+
+    past.record([past.row("user", json!(PROMPT)), past.row("assistant", json!("I will go on."))]);
+    let mut automatic = past.row("user", json!("Continue with the task"));
+    automatic["origin"] = json!({"kind": "program"});
+    past.record([automatic, past.row("assistant", json!(REPLY))]);
+    past.record(later_turn(&past));
+    assert_only_the_later_turn(&world);
+}
+
+#[test]
 fn a_reply_that_comes_after_a_purge_does_not_bring_it_back() {
     let world = watching();
     let chat = world.chat();

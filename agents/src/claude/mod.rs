@@ -26,7 +26,7 @@ use crate::agent::{Abilities, Agent, Shell};
 use crate::calls::Request;
 use crate::event::{Event, FinishedCall, Reply, ToolCall};
 use crate::prompts::Prompt;
-use crate::transcript::{Header, Reader};
+use crate::transcript::{Bookmark, Header, Reader};
 
 pub(crate) const AGENT: &dyn Agent = &ClaudeCode;
 pub(crate) const VARIABLES: &[&str] = &[
@@ -101,8 +101,8 @@ impl Agent for ClaudeCode {
         transcript::of_parent(transcript)
     }
 
-    fn reader(&self, _: &Path, turn: Option<String>) -> Box<dyn Reader> {
-        Box::new(transcript::Transcript::resuming(turn))
+    fn reader(&self, _: &Path, bookmark: Bookmark) -> Box<dyn Reader> {
+        Box::new(transcript::Transcript::resuming(bookmark.turn))
     }
 
     fn instructions(&self, folder: Option<&Path>, root: &Path, main_checkout: &Path) -> String {

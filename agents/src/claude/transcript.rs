@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 use super::{prompts, speakers, tools};
 use crate::calls::{self, Request, text_of};
 use crate::event::ToolCall;
-use crate::transcript::{self, Header, Locate, Reader, Surroundings, Unanswered};
+use crate::transcript::{self, Bookmark, Header, Locate, Reader, Surroundings, Unanswered};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -159,6 +159,7 @@ impl Reader for Transcript {
         let Some(row) = Row::parse(row)? else { return Ok(Vec::new()) };
         let origin = transcript::Origin {
             cwd: row.cwd.as_deref(),
+            is_users_choice: false,
             conversation: row.session_id.as_deref(),
             is_for_people: speakers::is_for_people(row.entrypoint.as_deref()),
         };
@@ -176,8 +177,8 @@ impl Reader for Transcript {
         self.unanswered.earliest()
     }
 
-    fn turn(&self) -> Option<String> {
-        self.turn.clone()
+    fn bookmark(&self) -> Bookmark {
+        Bookmark { turn: self.turn.clone(), moved_to: None }
     }
 }
 

@@ -7,17 +7,39 @@ mod wiring;
 use std::path::{Path, PathBuf};
 
 use aelf_hook_client::wire::Hello;
+use aelf_memory::Source;
+use aelf_memory::capture::{Activity, ActivityKind, Message};
+use jiff::Timestamp;
 
 use crate::agent::{Abilities, Agent, Shell};
 use crate::calls::Request;
 use crate::event::{Event, Reply, ToolCall};
 use crate::instructions;
-use crate::transcript::{Header, Reader};
+use crate::prompts::{self, Prompt};
+use crate::transcript::{Bookmark, Header, Reader};
 
 pub(crate) const AGENT: &dyn Agent = &Codex;
 pub(crate) const VARIABLES: &[&str] = &["CODEX_HOME", "CODEX_SESSION_ID", "CODEX_THREAD_ID"];
 
+/// How Codex hands an approved plan to a new conversation.
+const PLAN_OPENINGS: [&str; 2] =
+    ["Read the approved plan at ", "A previous agent produced the plan below"];
+
 struct Codex;
+
+fn is_plan(prompt: &str) -> bool {
+    PLAN_OPENINGS.iter().any(|opening| prompt.trim_start().starts_with(opening))
+}
+
+/// Nothing tells which conversation a plan is from, so it may be from a private turn.
+fn prompt_activities(prompt: Message, turn: &str, at: Timestamp) -> Vec<Activity> {
+    if !is_plan(&prompt.text) {
+        return prompts::activities(prompt, turn, at);
+    }
+    let private = Activity { id: None, at, what: ActivityKind::Private };
+    let plan = prompts::activities(Message { source: Source::Agent, ..prompt }, turn, at);
+    [private].into_iter().chain(plan).collect()
+}
 
 impl Agent for Codex {
     fn name(&self) -> &'static str {
@@ -57,6 +79,14 @@ impl Agent for Codex {
         reply.nested(event)
     }
 
+    fn prompt<'a>(&self, text: &'a str) -> Prompt<'a> {
+        if is_plan(text) { Prompt::Plan(text) } else { Prompt::typed(text) }
+    }
+
+    fn prompt_activities(&self, prompt: Message, turn: &str, at: Timestamp) -> Vec<Activity> {
+        prompt_activities(prompt, turn, at)
+    }
+
     fn request(&self, call: &ToolCall, subagent: Option<&str>, root: &Path) -> Option<Request> {
         payload::request(call, subagent, root)
     }
@@ -65,8 +95,8 @@ impl Agent for Codex {
         transcript::header(transcript)
     }
 
-    fn reader(&self, transcript: &Path, turn: Option<String>) -> Box<dyn Reader> {
-        Box::new(transcript::Transcript::open(transcript, turn))
+    fn reader(&self, transcript: &Path, bookmark: Bookmark) -> Box<dyn Reader> {
+        Box::new(transcript::Transcript::open(transcript, bookmark))
     }
 
     fn instructions(&self, folder: Option<&Path>, root: &Path, _: &Path) -> String {

@@ -12,11 +12,14 @@ use serde_json::value::RawValue;
 
 use crate::calls::{self, Request, text_of};
 use crate::event::Ending;
-use crate::prompts;
-use crate::transcript::{self, Header, Locate, Reader, Surroundings};
+use crate::transcript::{self, Bookmark, Header, Locate, Reader, Surroundings};
 
 /// How much of a transcript's end is searched for the last call: first a little, then enough for any.
 const SEARCHED_BYTES: [u64; 2] = [32 << 10, 4 << 20];
+
+/// Any program on the app server has the source `vscode`, so its own name has to tell.
+const EDITORS: [&str; 3] = ["codex_vscode", "codex-tui", "Codex Desktop"];
+const READ_ROWS: [&str; 3] = ["\"event_msg\"", "\"turn_context\"", "\"session_meta\""];
 
 #[derive(Deserialize)]
 struct Row<'a> {
@@ -35,11 +38,15 @@ struct Session {
     /// The sort of client, or an object for a subagent.
     #[serde(default)]
     source: Value,
+    #[serde(default)]
+    originator: String,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Step<'a> {
+    cwd: Value,
+    forked_from_id: Option<String>,
     #[serde(rename = "type")]
     kind: String,
     turn_id: Option<String>,
@@ -92,7 +99,8 @@ pub fn header(path: &Path) -> Option<Header> {
     Some(Header {
         launch_dir: session.cwd,
         conversation: Some(session.id),
-        is_for_people: session.source == "cli" || session.source == "vscode",
+        is_for_people: session.source == "cli"
+            || session.source == "vscode" && EDITORS.contains(&session.originator.as_str()),
     })
 }
 
@@ -108,14 +116,14 @@ pub fn ending_of(path: &Path, id: &str) -> Option<Ending> {
     })
 }
 
-/// With its time.
-fn step_in(line: &str) -> serde_json::Result<Option<(Option<&RawValue>, Step<'_>)>> {
-    let Some(line) = transcript::worth_parsing(line, &["\"event_msg\""]) else { return Ok(None) };
+fn step_in(line: &str) -> serde_json::Result<Option<(Row<'_>, Step<'_>)>> {
+    let Some(line) = transcript::worth_parsing(line, &READ_ROWS) else { return Ok(None) };
     let row: Row = serde_json::from_str(line)?;
-    if row.kind != "event_msg" {
+    if !matches!(row.kind.as_str(), "event_msg" | "turn_context" | "session_meta") {
         return Ok(None);
     }
-    Ok(Some((row.timestamp, serde_json::from_str(row.payload.get())?)))
+    let step = serde_json::from_str(row.payload.get())?;
+    Ok(Some((row, step)))
 }
 
 impl Item<'_> {
@@ -166,14 +174,14 @@ impl Item<'_> {
 
 pub struct Transcript {
     header: Option<Header>,
-    turn: Option<String>,
+    bookmark: Bookmark,
     /// The agent's latest message, which is its reply unless more follows.
     message: Option<(Timestamp, String)>,
 }
 
 impl Transcript {
-    pub fn open(path: &Path, turn: Option<String>) -> Self {
-        Self { header: header(path), turn, message: None }
+    pub fn open(path: &Path, bookmark: Bookmark) -> Self {
+        Self { header: header(path), bookmark, message: None }
     }
 
     /// The latest message, now that it has turned out not to be the last.
@@ -188,10 +196,10 @@ impl Transcript {
             Some(text) => text.to_owned(),
             None => item.content.map(text_of).unwrap_or_default(),
         };
-        let turn = self.turn.clone().unwrap_or_default();
+        let turn = self.bookmark.turn.clone().unwrap_or_default();
         match (step.kind.as_str(), item.kind.as_str()) {
             ("user_message", _) | (_, "UserMessage") => {
-                let prompt = prompts::activities(around.prompt(text(), true, None), &turn, at);
+                let prompt = super::prompt_activities(around.prompt(text(), true, None), &turn, at);
                 self.take_message().into_iter().chain(prompt).collect()
             }
             ("agent_message", _) | (_, "AgentMessage") => {
@@ -214,10 +222,6 @@ impl Transcript {
             _ => {
                 let Some(request) = item.request(&around.root) else { return Vec::new() };
                 let mut found = Vec::from_iter(self.take_message());
-                found.extend(calls::secrets_in(
-                    item.aggregated_output.into_iter().chain(item.arguments),
-                    at,
-                ));
                 let whats = calls::outcome(request, &item.ending(), &item.output());
                 found.extend(calls::activities(Some(&item.id), at, whats));
                 found
@@ -228,20 +232,31 @@ impl Transcript {
 
 impl Reader for Transcript {
     fn read(&mut self, row: &str, _: u64, locate: Locate) -> serde_json::Result<Vec<Activity>> {
-        let Some((stamp, mut step)) = step_in(row)? else { return Ok(Vec::new()) };
-        let Some(around) = self.header.as_ref().and_then(|header| locate(header.origin())) else {
+        let Some((row, mut step)) = step_in(row)? else { return Ok(Vec::new()) };
+        if let (Some(cwd), "turn_context") = (step.cwd.as_str(), row.kind.as_str()) {
+            self.bookmark.moved_to = Some(cwd.into());
+        }
+        let Some(around) =
+            self.header.as_ref().and_then(|header| locate(header.origin(&self.bookmark)))
+        else {
             return Ok(Vec::new());
         };
         let conversation = self.header.as_ref().and_then(|header| header.conversation.clone());
-        self.turn = step.turn_id.take().or(self.turn.take()).or(conversation);
-        Ok(self.activities(step, &around, around.time_of(stamp)))
+        self.bookmark.turn = step.turn_id.take().or(self.bookmark.turn.take()).or(conversation);
+        let at = around.time_of(row.timestamp);
+        if let Some(parent) = step.forked_from_id.take() {
+            return Ok(vec![Activity { id: None, at, what: ActivityKind::Continues(parent) }]);
+        }
+        let is_call = step.item.as_ref().is_some_and(|item| !item.status.is_null());
+        let secrets = calls::secrets_in(is_call.then_some(row.payload).into_iter(), at);
+        Ok(secrets.into_iter().chain(self.activities(step, &around, at)).collect())
     }
 
     fn earliest_unanswered(&self) -> Option<u64> {
         None
     }
 
-    fn turn(&self) -> Option<String> {
-        self.turn.clone()
+    fn bookmark(&self) -> Bookmark {
+        self.bookmark.clone()
     }
 }

@@ -15,7 +15,7 @@ use crate::agent::{Abilities, Agent, Shell};
 use crate::calls::Request;
 use crate::event::{Event, Reply, ToolCall};
 use crate::instructions;
-use crate::transcript::{Header, Reader};
+use crate::transcript::{Bookmark, Header, Reader};
 
 pub(crate) const AGENT: &dyn Agent = &Copilot;
 pub(crate) const VARIABLES: &[&str] =
@@ -86,8 +86,8 @@ impl Agent for Copilot {
         transcript::header(transcript)
     }
 
-    fn reader(&self, transcript: &Path, turn: Option<String>) -> Box<dyn Reader> {
-        Box::new(transcript::Transcript::open(transcript, turn))
+    fn reader(&self, transcript: &Path, bookmark: Bookmark) -> Box<dyn Reader> {
+        Box::new(transcript::Transcript::open(transcript, bookmark))
     }
 
     fn instructions(&self, folder: Option<&Path>, root: &Path, _: &Path) -> String {

@@ -14,9 +14,11 @@ use super::{payload, tools};
 use crate::calls::{self, Request, text_of};
 use crate::event::ToolCall;
 use crate::prompts;
-use crate::transcript::{self, Header, Locate, Reader, Surroundings, Unanswered};
+use crate::transcript::{self, Bookmark, Header, Locate, Reader, Surroundings, Unanswered};
 
-const READ_ROWS: [&str; 5] = [
+const READ_ROWS: [&str; 7] = [
+    "\"session.context_changed\"",
+    "\"session.resume\"",
     "\"user.message\"",
     "\"assistant.message\"",
     "\"tool.execution_",
@@ -47,6 +49,8 @@ struct Data<'a> {
     source: Option<String>,
     is_autopilot_continuation: bool,
     tool_requests: Vec<IgnoredAny>,
+    cwd: Value,
+    context: Value,
     hook_type: String,
     input: Value,
     tool_call_id: String,
@@ -80,14 +84,14 @@ pub fn header(path: &Path) -> Option<Header> {
 
 pub struct Transcript {
     header: Option<Header>,
-    /// The id that a hook has given to the prompt that comes next.
-    turn: Option<String>,
+    /// Its turn is the id that a hook has given to the prompt that comes next.
+    bookmark: Bookmark,
     unanswered: Unanswered,
 }
 
 impl Transcript {
-    pub fn open(path: &Path, turn: Option<String>) -> Self {
-        Self { header: header(path), turn, unanswered: Unanswered::default() }
+    pub fn open(path: &Path, bookmark: Bookmark) -> Self {
+        Self { header: header(path), bookmark, unanswered: Unanswered::default() }
     }
 
     /// Of a row that is neither a call nor its result.
@@ -97,7 +101,7 @@ impl Transcript {
             "hook.start" if data.hook_type == "userPromptSubmitted" => {
                 let given = data.input["sessionId"].as_str().zip(data.input["timestamp"].as_u64());
                 if let (Some((session, at)), None) = (given, data.input.get("agentId")) {
-                    self.turn = Some(payload::turn_of(session, at));
+                    self.bookmark.turn = Some(payload::turn_of(session, at));
                 }
                 return Vec::new();
             }
@@ -109,7 +113,7 @@ impl Transcript {
                 let is_typed =
                     data.source.is_none_or(|by| by == "user") && !data.is_autopilot_continuation;
                 let prompt = around.prompt(data.content, is_typed, None);
-                return prompts::activities(prompt, &self.turn.take().unwrap_or(id), at);
+                return prompts::activities(prompt, &self.bookmark.turn.take().unwrap_or(id), at);
             }
             "assistant.message" if data.tool_requests.is_empty() => {
                 self.unanswered = Unanswered::default();
@@ -148,7 +152,13 @@ impl Reader for Transcript {
     ) -> serde_json::Result<Vec<Activity>> {
         let Some(row) = transcript::worth_parsing(row, &READ_ROWS) else { return Ok(Vec::new()) };
         let row: Row = serde_json::from_str(row)?;
-        let Some(around) = self.header.as_ref().and_then(|header| locate(header.origin())) else {
+        let named = [&row.data.cwd, &row.data.context["cwd"], &row.data.input["cwd"]];
+        if let (Some(cwd), None) = (named.into_iter().find_map(Value::as_str), &row.agent_id) {
+            self.bookmark.moved_to = Some(cwd.into());
+        }
+        let Some(around) =
+            self.header.as_ref().and_then(|header| locate(header.origin(&self.bookmark)))
+        else {
             return Ok(Vec::new());
         };
         let at = around.time_of(row.timestamp);
@@ -170,7 +180,7 @@ impl Reader for Transcript {
         self.unanswered.earliest()
     }
 
-    fn turn(&self) -> Option<String> {
-        self.turn.clone()
+    fn bookmark(&self) -> Bookmark {
+        self.bookmark.clone()
     }
 }

@@ -27,7 +27,7 @@ impl Caller<'_> {
     fn open_gap(&self, reason: Reason, from: Timestamp) -> Result<Changed> {
         let changed = !self.sidecar.gaps.open().contains(&reason);
         self.sidecar.gaps.edit(self.engine, |gaps| {
-            gaps.extend(changed.then_some(Gap { reason, from, until: None }))
+            gaps.extend(changed.then_some(Gap { reason, from, until: None, agent: None }))
         })?;
         Ok(Changed { changed })
     }

@@ -37,7 +37,7 @@ impl Operation for Backfill {
         watched
             .first()
             .context("aelf does not know where the transcripts are; run `aelf setup` first")?;
-        caller.accept_the_past(None)?;
+        caller.accept_the_past(|gap| gap.reason.is_declined())?;
         caller.wait_for_work(false)?;
         let transcripts = caller.engine.read(|store| store.setting_keys(CURSORS))?.len();
         let handled = caller
@@ -62,13 +62,10 @@ impl Operation for Backfill {
 
 impl Caller<'_> {
     /// Withdraws `--no-learn`. What was skipped because of it is read again.
-    fn accept_the_past(&self, only: Option<&PathBuf>) -> Result<()> {
-        let ends = |reason: &Reason| {
-            only.map_or(reason.is_declined(), |root| *reason == Reason::DeclinedIn(root.clone()))
-        };
-        if self.sidecar.gaps.all().iter().any(|gap| ends(&gap.reason)) {
+    fn accept_the_past(&self, ends: impl Fn(&Gap) -> bool) -> Result<()> {
+        if self.sidecar.gaps.all().iter().any(&ends) {
             self.may(Right::LearnAgain)?;
-            self.sidecar.gaps.edit(self.engine, |gaps| gaps.retain(|gap| !ends(&gap.reason)))?;
+            self.sidecar.gaps.edit(self.engine, |gaps| gaps.retain(|gap| !ends(gap)))?;
             self.engine.write("", |change| change.unset_older(CURSORS, Timestamp::MAX))?;
         }
         Ok(())
@@ -112,10 +109,14 @@ impl Operation for Wired {
         let mut watched: Vec<Watched> =
             caller.engine.read(|store| store.setting(WATCHED))?.unwrap_or_default();
         if self.is_wired && self.learn_the_past {
-            caller.accept_the_past(self.only.as_ref())?;
+            let is_here = |gap: &Gap| {
+                self.only.as_ref().is_none_or(|root| gap.reason == Reason::DeclinedIn(root.clone()))
+            };
+            caller.accept_the_past(|gap| gap.declines(&self.agent) && is_here(gap))?;
         } else if self.is_wired && !watched.contains(&this) {
             let past = Gap {
                 reason: self.only.clone().map_or(Reason::Declined, Reason::DeclinedIn),
+                agent: Some(self.agent.clone()),
                 from: Timestamp::UNIX_EPOCH,
                 until: Some(caller.engine.now()),
             };

@@ -265,12 +265,16 @@ impl Engine {
         keeping: Keeping,
     ) -> Result<Observed> {
         // Screening and classifying take time, so they are done before the writer is taken.
-        let mut novel = Vec::new();
+        let (mut novel, mut inherited) = (Vec::new(), Privacy::default());
         let (reread_until, known) = self.read(|store| {
             let reread_until = store.setting(REREAD_UNTIL)?;
             for activity in &mut activities {
                 if let ActivityKind::Continues(earlier) = &activity.what {
-                    activity.what = Privacy::of(store, earlier)?.handed_on(activity.at);
+                    let earlier = Privacy::of(store, earlier)?;
+                    inherited.learn_from(&earlier);
+                    if earlier.covers(activity.at) {
+                        activity.what = ActivityKind::Private;
+                    }
                 }
                 novel.push(activity.novelty(store, reread_until)?.is_some());
             }
@@ -278,6 +282,7 @@ impl Engine {
         })?;
         // Of those that were handled too: a fork has them from another conversation.
         let mut screened = known.clone();
+        screened.learn_from(&inherited);
         for activity in &mut activities {
             screened.note(activity);
             screened.screen(&mut activity.what);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Activity, ActivityKind, Call, Capture, Message, Outcome, Target, keep_last};
 use crate::Engine;
 use crate::policy::Actor;
-use crate::record::Memory;
+use crate::record::{Memory, Source};
 use crate::redact::{Known, asks_for_a_secret, has_private_part};
 use crate::store::Reader;
 
@@ -57,11 +57,6 @@ impl Privacy {
         self.spells.iter().any(|spell| spell.covers(at))
     }
 
-    /// What a conversation that takes this one up has to know.
-    pub(super) fn handed_on(self, at: Timestamp) -> ActivityKind {
-        if self.covers(at) { ActivityKind::Private } else { ActivityKind::Secrets(self.secrets) }
-    }
-
     /// A subagent can work on after the turn that started it.
     pub(super) fn has_begun(&self, at: Timestamp) -> bool {
         self.spells.iter().any(|spell| spell.from <= at)
@@ -101,6 +96,9 @@ impl Privacy {
                 _ if !has_stopped => {}
                 // What was cut short has a last message too, and the next prompt takes it up again.
                 ActivityKind::Interrupted => (spell.stopped, spell.until) = (None, None),
+                ActivityKind::Message(message) if message.source == Source::Agent => {
+                    spell.stopped = None
+                }
                 ActivityKind::Message(message) if message.context.is_none() && !is_private => {
                     spell.until = Some(*at)
                 }
