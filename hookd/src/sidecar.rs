@@ -35,7 +35,7 @@ use crate::scanning::watching::Watching;
 use crate::sharing::Sharing;
 use crate::web::Web;
 use crate::worker::Worker;
-use aelf_memory::redact::{has_private_part, redact};
+use aelf_memory::redact::redact;
 use aelf_memory::store::is_damage;
 use aelf_memory::text::clip;
 
@@ -327,7 +327,7 @@ impl Sidecar {
 
     /// Logs a recall, without its query if that was not to be learned from.
     pub fn log_later(&self, mut log: RecallLog, site: &Site, conversation: Option<String>) {
-        if self.gaps.cover(log.at, log.scope.project, site) || has_private_part(&log.query) {
+        if self.gaps.cover(log.at, log.scope.project, site) {
             log.query.clear();
         }
         self.later(0, move |sidecar| {

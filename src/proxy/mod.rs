@@ -57,7 +57,7 @@ impl Proxy {
         let name = place
             .namespace
             .as_deref()
-            .or(client.hello.variable("AELF_NAMESPACE"))
+            .or(client.hello.variable(aelf_hook_client::wire::NAMESPACE))
             .unwrap_or(OWN_NAMESPACE)
             .to_owned();
         let place = Place {

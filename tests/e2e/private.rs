@@ -71,6 +71,16 @@ fn a_private_turn_stays_so_in_another_project_and_through_a_purge() {
 }
 
 #[test]
+fn no_part_of_a_private_prompt_is_in_the_recall_log() {
+    let world = watching();
+    world.chat().say(PROMPT);
+    world.chat().say("Check the cart module");
+    world.ok(&["wait"]);
+    let is_logged = |start: &str| !world.files_holding(&format!("\"query\":\"{start}")).is_empty();
+    assert_eq!([is_logged("Look up"), is_logged("Check the")], [false, true]);
+}
+
+#[test]
 fn a_private_turn_goes_on_after_esc() {
     let (world, interrupted) =
         (watching(), json!([{"type": "text", "text": "[Request interrupted by user]"}]));
@@ -123,6 +133,7 @@ fn a_private_plan_stays_so_when_it_is_carried_out_in_a_cleared_context() {
         planning.transcript().display()
     ));
     doing.stop(REPLY);
+    world.ok(&["wait"]);
     doing.record(later_turn(&doing));
     assert_only_the_later_turn(&world);
 }
@@ -140,6 +151,8 @@ fn a_turn_that_begins_in_an_excluded_project_is_not_kept_where_it_ends() {
     chat.stop("The client's repository has a customer table.");
     inside.say("Look up zanzibarian in the customer table");
     chat.stop(REPLY);
+    // Rows that are read before the stop is handled would count as part of its turn.
+    world.ok(&["wait"]);
     chat.record(later_turn(&chat));
     assert_only_the_later_turn(&world);
 }

@@ -13,7 +13,7 @@ use super::rank::Hit;
 use super::signals::Signals;
 use crate::fitted::rounded;
 use crate::record::{Id, Scope, new_id, short_id};
-use crate::redact::{redact, without_private_parts};
+use crate::redact::{has_private_part, redact};
 use crate::store::{Change, Reader};
 use crate::text::{clip, head, one_line};
 
@@ -67,13 +67,15 @@ pub struct RecallLog {
 
 impl RecallLog {
     pub fn new(via: Via, query: &str, reach: &[Scope], at: Timestamp) -> Self {
+        // Judged before any cut, which could lose a tag.
+        let query = if has_private_part(query) { "" } else { query };
         Self {
             id: new_id(at),
             at,
             via,
             scope: reach.first().cloned().unwrap_or_default(),
             // Cut to size when it is stored: after redaction, which a cut could defeat.
-            query: head(&without_private_parts(query), 10 * QUERY_BYTES).to_owned(),
+            query: head(query, 10 * QUERY_BYTES).to_owned(),
             semantic: false,
             results: Vec::new(),
             earlier_work: None,
